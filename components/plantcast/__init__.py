@@ -1,0 +1,1 @@
+"""Forecasts for continuous chemical plants."""

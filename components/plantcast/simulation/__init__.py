@@ -1,0 +1,1 @@
+"""Simulated plants for the demo, the studies and the tests."""

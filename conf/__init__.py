@@ -1,0 +1,1 @@
+"""The plant files of the demo plants."""
