@@ -1,0 +1,79 @@
+"""From a path to bytes, and from bytes to blocks of whole lines."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from ...errors import DataError
+
+_BLOCK_CHARACTERS = 1 << 23
+_LONGEST_LINE = 1 << 20
+_LINES_IN_A_CELL = 100
+_ENCODING_SAMPLE = 1 << 16
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030"]
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
+    """The open file; whatever goes wrong while it is read becomes a DataError."""
+    try:
+        with path.open("rb") as file:
+            yield file
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        raise DataError("No such file. Give the path of one CSV or Parquet file.") from error
+    except PermissionError as error:
+        raise DataError("Permission denied. Allow reading, or close the program that holds it.") from error
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        raise DataError(f"The file is truncated or damaged ({error}). Export or copy it again.") from error
+
+
+def is_parquet(file: io.BufferedReader) -> bool:
+    return file.peek().startswith(b"PAR1")
+
+
+def text_blocks(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
+    """The text from its start, in blocks that end where a record does, with \\n between lines."""
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
+    encoding = _encoding(stream)
+    if not encoding.startswith("utf"):
+        notes.append(f"The text is not Unicode and was read as {encoding}.")
+    stream.seek(0)
+    text = io.TextIOWrapper(stream, encoding, errors="replace")
+    try:
+        while block := text.read(_BLOCK_CHARACTERS):
+            yield (block + _rest_of_record(text, block)).removeprefix("\ufeff")
+    finally:
+        if not text.closed:
+            text.detach()  # Or it would close the caller's file.
+
+
+def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
+    from charset_normalizer import from_bytes
+
+    # The sample must not end inside a character: whole lines, in whole pairs of bytes for UTF-16.
+    sample = stream.read(_ENCODING_SAMPLE) + stream.readline(_LONGEST_LINE)
+    sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
+    if not sample.strip():
+        raise DataError("The file is empty. Export it again.")
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False).best()
+    if match is None or "\0" in str(match):
+        raise DataError("This is neither text nor Parquet. Save a workbook as CSV, and unpack an archive.")
+    return match.encoding
+
+
+def _rest_of_record(text: io.TextIOWrapper, block: str) -> str:
+    rest = text.readline(_LONGEST_LINE)
+    if len(rest) == _LONGEST_LINE:
+        raise DataError(f"A line is over {_LONGEST_LINE:,} characters long. Export one record a line.")
+    quotes = block.count('"') if '"' in block else 0
+    for _ in range(_LINES_IN_A_CELL):
+        if (quotes + rest.count('"')) % 2 == 0:
+            break
+        rest += text.readline(_LONGEST_LINE)
+    return rest
