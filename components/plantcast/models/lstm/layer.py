@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from .cells import CELLS
+from .fused import fused_recurrence
 from .reference import reference_recurrence
 
 
@@ -37,8 +38,12 @@ class LSTMLayer(nn.Module):
 
     def forward(self, sequence: Tensor, generator: torch.Generator | None = None) -> Tensor:
         """Map [batch, steps, inputs] to [batch, steps, units]. Recurrent dropout draws from `generator`."""
-        mask = self._recurrent_mask(len(sequence), generator).to(sequence.device)
-        return reference_recurrence(sequence, self.weight, mask, CELLS[self.cell])
+        if sequence.ndim != 3 or sequence.shape[2] != self.inputs:
+            raise ValueError(f"Expected a shape of [batch, steps, {self.inputs}], not {list(sequence.shape)}")
+        mask = self._recurrent_mask(len(sequence), generator).to(sequence)
+        can_fuse = all(each.is_cpu and each.dtype == torch.float32 for each in (sequence, self.weight))
+        recurrence = fused_recurrence if can_fuse else reference_recurrence
+        return recurrence(sequence, self.weight, mask, CELLS[self.cell])
 
     def _recurrent_mask(self, batch: int, generator: torch.Generator | None) -> Tensor:
         """One inverted-dropout mask [batch, units] for all the steps and gates of each sequence."""

@@ -15,6 +15,7 @@ def reference_recurrence(sequence: Tensor, weight: Tensor, mask: Tensor, cell: C
     """
     input_weight, recurrent_weight, bias = weight.split([sequence.shape[2], mask.shape[1], 1])
     hidden = memory = torch.zeros_like(mask)
+    sequence = sequence + 0 * sequence  # Makes an infinity NaN, or saturating gates would hide it.
     states = []
     for from_input in (sequence @ input_weight + bias).unbind(1):
         admit, keep, candidate, emit = (from_input + (hidden * mask) @ recurrent_weight).chunk(4, dim=1)
