@@ -25,3 +25,14 @@ def spells(rng: np.random.Generator, length: int, rate: float, duration: float) 
     for start, run in zip(rng.integers(length, size=count), rng.geometric(1 / duration, count), strict=True):
         mask[start : start + run] = True
     return mask
+
+
+def delay(values: np.ndarray, records: int) -> np.ndarray:
+    """A dead time, filled with the first value."""
+    return np.pad(values, (records, 0), mode="edge")[: len(values)]
+
+
+def steps(rng: np.random.Generator, length: int, hold: float) -> np.ndarray:
+    """Levels of unit deviation, each held for `hold` records on average."""
+    level = np.cumsum(rng.random(length) < 1 / hold)
+    return rng.standard_normal(level[-1] + 1)[level]
