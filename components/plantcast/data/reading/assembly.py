@@ -59,6 +59,8 @@ def _read_batches(
         block[np.isinf(block)] = np.nan
         time_cells.append(columns[time])
         blocks.append(block)
+    if len(blocks) > 1:
+        pa.default_memory_pool().release_unused()  # The peak comes next, when the blocks are joined.
     return pa.concat_arrays(time_cells or [pa.array([], pa.string())]), blocks
 
 

@@ -4,7 +4,11 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -22,6 +26,10 @@ _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 _HEAD_ROWS = 200
 _SAMPLE_CELLS = 20_000
+_MOST_THREADS = 8
+_GZIP_READ_AHEAD = 1 << 17
+
+_Parsed = tuple[pa.Table, list[str]]  # the cells, and how each short row starts
 
 
 def delimited_table(file: io.BufferedReader, options: ReadOptions, notes: list[str]) -> RawTable:
@@ -38,8 +46,9 @@ def delimited_table(file: io.BufferedReader, options: ReadOptions, notes: list[s
 
     def batches() -> Iterator[list[pa.Array]]:
         short_rows: list[str] = []
-        for block in chain([body], blocks):
-            table = _parse(block, separator, len(names), time, decimal, short_rows)
+        parse = partial(_parse, separator=separator, width=len(names), time=time, decimal=decimal)
+        for table, short in _in_threads(parse, chain([body], blocks)):
+            short_rows += short
             yield from (batch.columns for batch in table.to_batches())
         if short_rows:
             notes.append(f"Short rows were taken to lack their last cells: {listing(short_rows, 3)}.")
@@ -69,7 +78,7 @@ def _find_header(head: str, time: str, notes: list[str]) -> tuple[str, list[str]
 def _check_length(file: io.BufferedReader, lines_read: int, tags: int) -> None:
     """Count the lines before parsing any, if the part read so far points to a table past the limits."""
     check_size("The table", 0, tags, SIZE_CURE)
-    expected = lines_read * os.fstat(file.fileno()).st_size / file.tell()
+    expected = lines_read * os.fstat(file.fileno()).st_size / max(file.tell() - _GZIP_READ_AHEAD, 1)
     if expected > MAX_ROWS or expected * tags > MAX_CELLS:
         resume, rows = file.tell(), -1
         for block in text_blocks(file, []):
@@ -78,31 +87,41 @@ def _check_length(file: io.BufferedReader, lines_read: int, tags: int) -> None:
         file.seek(resume)
 
 
-def _parse(
-    block: str, separator: str, width: int, time: int, decimal: str | None, short_rows: list[str]
-) -> pa.Table:
+def _in_threads(parse: Callable[[str], _Parsed], blocks: Iterator[str]) -> Iterator[_Parsed]:
+    """Like Executor.map, which would read the whole file ahead."""
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running = deque(pool.submit(parse, block) for block in islice(blocks, threads))
+        while running:
+            running.extend(pool.submit(parse, block) for block in islice(blocks, 1))
+            yield running.popleft().result()
+
+
+def _parse(block: str, separator: str, width: int, time: int, decimal: str | None) -> _Parsed:
     def parse(text: str) -> pa.Table:
         data = text.encode() or b"\n"
         return pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), block_size=len(data) + 1),
+            pyarrow.csv.ReadOptions(
+                column_names=list(map(str, range(width))), block_size=len(data) + 1, use_threads=False
+            ),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types={str(time): pa.string()}, decimal_point=decimal or "."),
         )
 
     # Arrow lets a quote that is never closed swallow the rest of the block.
     if '"' not in block or block.count('"') % 2 == 0:
-        try:
-            return parse(block)
-        except pa.ArrowInvalid:
-            pass
-    return parse(_squared(block, separator, width, short_rows))
+        with suppress(pa.ArrowInvalid):
+            return parse(block), []
+    squared, short_rows = _squared(block, separator, width)
+    return parse(squared), short_rows
 
 
-def _squared(block: str, separator: str, width: int, short_rows: list[str]) -> str:
+def _squared(block: str, separator: str, width: int) -> tuple[str, list[str]]:
     """The block with every row as wide as the header, as Arrow needs it."""
     squared = io.StringIO()
     writer = csv.writer(squared, delimiter=separator)
+    short_rows: list[str] = []
     cut_short = False
     for row in _rows(io.StringIO(block), separator, strict=block.count('"') % 2 == 1):
         start = separator.join(row)[:40]
@@ -122,7 +141,7 @@ def _squared(block: str, separator: str, width: int, short_rows: list[str]) -> s
             f"The file is truncated: it ends inside the row {short_rows[-1]}. "
             "Export it again or delete that row."
         )
-    return squared.getvalue()
+    return squared.getvalue(), short_rows
 
 
 def _rows(lines: io.StringIO, separator: str, strict: bool = False) -> Iterator[list[str]]:

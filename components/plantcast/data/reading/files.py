@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,12 @@ import pyarrow as pa
 
 from ...errors import DataError
 
-_BLOCK_CHARACTERS = 1 << 23
+_BLOCK_CHARACTERS = 1 << 22
 _LONGEST_LINE = 1 << 20
 _LINES_IN_A_CELL = 100
 _ENCODING_SAMPLE = 1 << 16
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "gb18030"]
+# In order of preference. A header is too little text to tell one Windows code page from another.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def text_blocks(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
     stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
     encoding = _encoding(stream)
     if not encoding.startswith("utf"):
-        notes.append(f"The text is not Unicode and was read as {encoding}.")
+        notes.append(f"The text was read as {encoding}; if names look wrong, save the file as UTF-8.")
     stream.seek(0)
     text = io.TextIOWrapper(stream, encoding, errors="replace")
     try:
@@ -61,9 +63,10 @@ def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
     sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
     if not sample.strip():
         raise DataError("The file is empty. Export it again.")
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0, enable_fallback=False).best()
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
-        raise DataError("This is neither text nor Parquet. Save a workbook as CSV, and unpack an archive.")
+        raise DataError("This is neither text nor Parquet. Save it as CSV in UTF-8, or unpack the archive.")
     return match.encoding
 
 

@@ -16,6 +16,7 @@ _NUMBER = {
     for mark, group in _OTHER.items()
 }
 _EITHER_WAY = r"^[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}$"
+_LEDGER_NEGATIVE = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
 _BLANK = r"(?i)^([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?$"
 # What historians and spreadsheets write for a failed reading. A tag with nothing else is empty, not text.
 _STATUS = re.compile(
@@ -74,7 +75,7 @@ class Tag:
         # Each distinct text is interpreted once.
         encoded = as_text(cells).dictionary_encode()
         texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-        values = self._parse(texts, decimal)
+        values = self._parse(pc.replace_substring_regex(texts, _LEDGER_NEGATIVE, r"-\1\2"), decimal)
         counts = np.bincount(codes[is_record], minlength=len(texts))
         self.numbers += counts[~np.isnan(values)].sum()
         words = np.flatnonzero(np.isnan(values) & (counts > 0) & ~_matches(texts, _BLANK))

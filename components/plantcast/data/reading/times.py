@@ -78,7 +78,7 @@ def _days(dates: pa.Array, day_first: bool | None) -> np.ndarray:
 
 def _spelt_out(text: str) -> datetime | None:
     """A date with the year first or the month named, which reads one way only."""
-    from dateutil.parser import parse
+    from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]
 
     # The month is checked here because dateutil would read 2024-13-01 as a day in January.
     if not re.search(r"(?i)^\d{4}\D+(0?\d|1[012])\D|^\d{4}(0\d|1[012])\d\d|[a-z]{3}", text):

@@ -11,7 +11,7 @@ from ..size_limits import check_size
 from .columns import find_time, tidy_name
 from .records import SIZE_CURE, RawTable, ReadOptions
 
-_BATCH_CELLS = 1 << 23
+_BATCH_CELLS = 1 << 22
 
 
 def parquet_table(file: io.BufferedReader) -> RawTable:
