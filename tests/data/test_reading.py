@@ -1,4 +1,5 @@
 import gzip
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -162,6 +163,7 @@ def test_parquet_is_refused_from_its_metadata(tmp_path, monkeypatch):
 FRAMES = {
     "index": EXPECTED,
     "unnamed index": EXPECTED.rename_axis(None),
+    "index level": EXPECTED.assign(area=6).set_index("area", append=True),
     "column": EXPECTED.reset_index(),
     "strings": EXPECTED.reset_index().astype(str),
     "objects": EXPECTED.reset_index().astype(object).replace({np.nan: None}),
@@ -180,6 +182,12 @@ def test_integer_and_boolean_tags_with_blanks():
     frame = pd.DataFrame({"time": ["2024-01-01", "2024-01-02"], "n": [1, 2], "on": [True, None], "no": None})
     values = records_from_frame(frame, ReadOptions("time")).values
     np.testing.assert_equal(values.to_numpy(), [[1, 1, np.nan], [2, np.nan, np.nan]])
+
+
+def test_typed_numbers_ignore_the_decimal_mark():
+    frame = pd.DataFrame({"time": EXPECTED.index[:2], "exact": Decimal("1.234"), "mixed": [1.234, "Bad"]})
+    values = records_from_frame(frame, ReadOptions("time", decimal=",")).values
+    assert values.iloc[0].tolist() == pytest.approx([1.234, 1.234])
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)

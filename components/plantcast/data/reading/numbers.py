@@ -12,12 +12,16 @@ from ...names import listing
 
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
-    mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\{group}\d\d)*([\{group} '’]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$"  # noqa: E501, RUF001
+    mark: re.compile(
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d\d)*([{group} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][-+]?\d+)?"
+    )
     for mark, group in _OTHER.items()
 }
-_EITHER_WAY = r"^[-+]?[1-9]\d{{0,2}}\{mark}\d{{3}}$"
-_LEDGER_NEGATIVE = r"^\(([\d.,]+)\)$|^([\d.,]+)-$"
-_BLANK = r"(?i)^([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?$"
+_EITHER_WAY = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in _OTHER}
+_LEDGER_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+_BLANK = re.compile(r"([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?", re.IGNORECASE)
+_TRUTHS = {"true": 1.0, "false": 0.0}
 # What historians and spreadsheets write for a failed reading. A tag with nothing else is empty, not text.
 _STATUS = re.compile(
     r"^\W*$|^#|\b(bad|i/o|time ?out|timed out|fail(ed|ure)?|err(or)?|no (good )?(data|value|sample|result)"
@@ -30,30 +34,37 @@ _MOST_STATUS_WORDS = 30
 
 def decimal_mark(cells: pa.Array, declared: str | None, point_is_usual: bool = True) -> str | None:
     """The mark that these cells prove, or else the declared one."""
-    cells = as_text(cells)
-    fits = {mark: _matches(cells, pattern) for mark, pattern in _NUMBER.items()}
-    proofs = {mark: (fits[mark] & ~fits[other]).sum() for mark, other in _OTHER.items()}
+    texts = as_text(cells).unique().to_pylist()
+    fits = {mark: set(filter(pattern.fullmatch, texts)) for mark, pattern in _NUMBER.items()}
+    proofs = {mark: len(fits[mark] - fits[other]) for mark, other in _OTHER.items()}
     if any(proofs.values()) and not (declared and all(proofs.values())):
         return max(proofs, key=proofs.__getitem__)
-    if (
-        not (declared or point_is_usual)
-        and (open_cells := _matches(cells, _EITHER_WAY.format(mark="."))).any()
-    ):
-        raise _ambiguous(f"'{cells[open_cells.argmax()]}'")
+    if not (declared or point_is_usual) and (text := next(filter(_EITHER_WAY["."].fullmatch, texts), None)):
+        raise _ambiguous(f"'{text}'")
     return declared
 
 
 def as_text(cells: pa.Array) -> pa.Array:
     """Any cells as trimmed text, empty where they are missing."""
-    if pa.types.is_nested(cells.type):
-        cells = pa.array(map(str, cells.to_pylist()), pa.string())
-    text = pc.replace_substring_regex(cells.cast(pa.string()).fill_null(""), r"\p{Zs}", " ")
+    if pa.types.is_duration(cells.type):  # Arrow would print a bare count in an unstated unit.
+        cells = pa.array(cells.to_pandas().astype(str), pa.string())
+    try:
+        text = cells.cast(pa.string())
+    except pa.ArrowException:  # Lists and raw bytes.
+        text = pa.array(map(str, cells.to_pylist()), pa.string())
+    text = pc.replace_substring_regex(text.fill_null(""), "[\xa0\u2009\u202f\u3000]", " ")
     return pc.utf8_trim(pc.replace_substring(text, "\u2212", "-"), " \t\r\n\"'")
 
 
 def is_numeric(cells: pa.Array) -> bool:
-    kind, types = cells.type, pa.types
-    return types.is_floating(kind) or types.is_integer(kind) or types.is_boolean(kind) or types.is_null(kind)
+    kinds = (
+        pa.types.is_floating,
+        pa.types.is_integer,
+        pa.types.is_boolean,
+        pa.types.is_null,
+        pa.types.is_decimal,
+    )
+    return any(is_kind(cells.type) for is_kind in kinds)
 
 
 class Tag:
@@ -68,20 +79,22 @@ class Tag:
         self._has_other_mark = False
 
     def read(self, cells: pa.Array, decimal: str | None, is_record: np.ndarray) -> np.ndarray:
-        """Words are only counted where `is_record`, so that a row of units does not make a tag text."""
+        """Text is only counted where `is_record`, so that a row of units does not make a tag text."""
         if is_numeric(cells):
             self.numbers += len(cells) - cells.null_count
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        # Each distinct text is interpreted once.
-        encoded = as_text(cells).dictionary_encode()
-        texts, codes = encoded.dictionary, encoded.indices.to_numpy()
-        values = self._parse(pc.replace_substring_regex(texts, _LEDGER_NEGATIVE, r"-\1\2"), decimal)
-        counts = np.bincount(codes[is_record], minlength=len(texts))
-        self.numbers += counts[~np.isnan(values)].sum()
-        words = np.flatnonzero(np.isnan(values) & (counts > 0) & ~_matches(texts, _BLANK))
-        self.unreadable += counts[words].sum()
-        self.words.update({texts[word].as_py(): counts[word] for word in words[: _MOST_STATUS_WORDS + 1]})
-        return values[codes]
+        texts, mark = as_text(cells), decimal or "."
+        plain = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?$").to_numpy(zero_copy_only=False)
+        values = np.empty(len(texts))
+        values[plain] = pc.replace_substring(texts.filter(plain), mark, ".").cast(pa.float64()).to_numpy()
+        # Each distinct text among the rest is interpreted once.
+        rest = texts.filter(~plain).dictionary_encode()
+        distinct, codes = rest.dictionary.to_pylist(), rest.indices.to_numpy()
+        counts = np.bincount(codes[is_record[~plain]], minlength=len(distinct)).tolist()
+        parsed = [self._parse(text, count, decimal) for text, count in zip(distinct, counts, strict=True)]
+        values[~plain] = np.array(parsed)[codes]
+        self.numbers += int((~np.isnan(values[is_record])).sum())
+        return values
 
     def is_text(self) -> bool:
         if self.numbers:
@@ -91,28 +104,24 @@ class Tag:
     def examples(self) -> str:
         return listing(f"'{word[:40]}'" for word, _ in self.words.most_common(3))
 
-    def _parse(self, texts: pa.Array, decimal: str | None) -> np.ndarray:
-        mark = decimal or "."
-        other = _OTHER[mark]
-        fits = _matches(texts, _NUMBER[mark])
-        fits_other = _matches(texts, _NUMBER[other]) & ~fits
-        # "2,5" is safe to read among decimal points, but it leaves "1,250" in the same column open.
-        self._has_other_mark |= fits_other.any()
-        if (grouped := _matches(texts, _EITHER_WAY.format(mark=other))).any():
-            self._grouped = texts[grouped.argmax()].as_py()
-        if self._grouped and (decimal is None or self._has_other_mark):
-            raise _ambiguous(f"'{self._grouped}' in '{self.name}'")
-        values = np.full(len(texts), np.nan)
-        for chosen, point in ((fits, mark), (fits_other, other)):
-            digits = pc.replace_substring_regex(texts.filter(chosen), rf"[^-+\deE{point}]", "")
-            values[chosen] = pc.replace_substring(digits, point, ".").cast(pa.float64()).to_numpy()
-        values[_matches(texts, "(?i)^true$")] = 1
-        values[_matches(texts, "(?i)^false$")] = 0
-        return values
-
-
-def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+    def _parse(self, text: str, count: int, decimal: str | None) -> float:
+        if negative := _LEDGER_NEGATIVE.fullmatch(text):
+            text = f"-{negative[1] or negative[2]}"
+        usual = decimal or "."
+        for mark in (usual, _OTHER[usual]):
+            if _NUMBER[mark].fullmatch(text):
+                # "2,5" is safe to read among decimal points, but it leaves "1,250" in the same column open.
+                self._has_other_mark |= mark != usual
+                if _EITHER_WAY[_OTHER[usual]].fullmatch(text):
+                    self._grouped = text
+                if self._grouped and (decimal is None or self._has_other_mark):
+                    raise _ambiguous(f"'{self._grouped}' in '{self.name}'")
+                return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
+        if count and text.lower() not in _TRUTHS and not _BLANK.fullmatch(text):
+            self.unreadable += count
+            if text in self.words or len(self.words) <= _MOST_STATUS_WORDS:
+                self.words[text] += count
+        return _TRUTHS.get(text.lower(), np.nan)
 
 
 def _ambiguous(cell: str) -> DataError:

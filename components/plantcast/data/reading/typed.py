@@ -28,13 +28,21 @@ def frame_table(frame: pd.DataFrame, options: ReadOptions) -> RawTable:
     check_size("The table", len(frame), frame.shape[1] - 1, SIZE_CURE)
     names = [tidy_name(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
-    if not match_names([options.time], names) and not pd.api.types.is_numeric_dtype(frame.index):
+    if not match_names([options.time], names) and (times := _times_in(frame.index, options.time)) is not None:
         names.append(options.time)
-        columns.append(_to_arrow(frame.index))
+        columns.append(_to_arrow(times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times))
     if options.decimal != ",":
         time = find_time(names, options.time)
         columns = [cells if position == time else _if_plain(cells) for position, cells in enumerate(columns)]
     return RawTable(names, [columns])
+
+
+def _times_in(index: pd.Index, time: str) -> pd.Index | None:
+    """The level named as the time column, or else the whole index unless it only numbers the rows."""
+    levels = [tidy_name(name) for name in index.names]
+    if named := match_names([time], levels):
+        return index.get_level_values(levels.index(named[time]))
+    return None if len(levels) > 1 or pd.api.types.is_numeric_dtype(index) else index
 
 
 def _if_plain(cells: pa.Array) -> pa.Array:
