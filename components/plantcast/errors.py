@@ -1,5 +1,7 @@
 """Errors that a user can cause. Each message gives the cause and the cure."""
 
+import re
+
 
 class PlantcastError(Exception):
     """The root: the command line prints these without a traceback."""
@@ -23,3 +25,8 @@ class ModelError(PlantcastError):
 
 class StoreError(PlantcastError):
     """MLflow, Prefect or the home folder cannot be reached."""
+
+
+def without_credentials(text: str) -> str:
+    """`text` with the user and password taken out of any URL in it."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -65,17 +65,11 @@ def _read_batches(
 
 
 def _has_digits(cells: pa.Array) -> np.ndarray:
-    found = (
-        cells.is_valid()
-        if pa.types.is_temporal(cells.type)
-        else pc.match_substring_regex(as_text(cells), r"\d")
-    )
+    found = cells.is_valid() if pa.types.is_temporal(cells.type) else pc.match_substring_regex(as_text(cells), r"\d")
     return found.to_numpy(zero_copy_only=False)
 
 
-def _account_for_untimed(
-    cells: pa.Array, timed: np.ndarray, has_numbers: np.ndarray, notes: list[str]
-) -> None:
+def _account_for_untimed(cells: pa.Array, timed: np.ndarray, has_numbers: np.ndarray, notes: list[str]) -> None:
     """Units, totals and comments are set aside; a record whose time is garbled is an error."""
     rows = np.delete(np.arange(len(cells)), timed)
     labels = as_text(cells.take(rows))
@@ -85,9 +79,7 @@ def _account_for_untimed(
         is_inside = (timed[0] < rows) & (rows < timed[-1])
         garbled &= ~is_blank & (is_inside | _has_digits(labels))
     if garbled.any():
-        raise unreadable_time(
-            f"'{labels[garbled.argmax()]}' (row {rows[garbled.argmax()] + 1:,} of the data)"
-        )
+        raise unreadable_time(f"'{labels[garbled.argmax()]}' (row {rows[garbled.argmax()] + 1:,} of the data)")
     if (mentioned := has_numbers[rows] | ~is_blank).any():
         examples = listing((f"'{label[:40]}'" for label in labels.filter(mentioned).unique().to_pylist()), 3)
         notes.append(f"Set aside {mentioned.sum():,} row(s) with no time; the time column has {examples}.")
@@ -124,9 +116,7 @@ def _refuse_long_format(values: pd.DataFrame, text_tags: list[Tag]) -> None:
 
 def _note(position: int, tag: Tag) -> str | None:
     if not is_tag(tag.name):
-        return (
-            f"Set aside column {position + 1}, which has no name." if tag.numbers or tag.is_text() else None
-        )
+        return f"Set aside column {position + 1}, which has no name." if tag.numbers or tag.is_text() else None
     if tag.is_text():
         return f"Set aside '{tag.name}', which holds text such as {tag.examples()}."
     if tag.unreadable:

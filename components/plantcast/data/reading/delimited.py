@@ -138,8 +138,7 @@ def _squared(block: str, separator: str, width: int) -> tuple[str, list[str]]:
         writer.writerow(row[:width] + [""] * (width - len(row)))
     if cut_short and not block.endswith("\n"):
         raise DataError(
-            f"The file is truncated: it ends inside the row {short_rows[-1]}. "
-            "Export it again or delete that row."
+            f"The file is truncated: it ends inside the row {short_rows[-1]}. Export it again or delete that row."
         )
     return squared.getvalue(), short_rows
 

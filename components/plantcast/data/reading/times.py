@@ -59,9 +59,7 @@ def _times_of_day(clocks: pa.Array) -> np.ndarray:
     texts = texts.str.replace(",", ".")
     day_ends = texts.str.match("24:00").to_numpy()
     moments = _ANY_DAY + " " + texts.str.replace("^24:00", "00:00", regex=True)
-    since = pd.to_datetime(moments, format="mixed", utc=True, errors="coerce") - pd.Timestamp(
-        _ANY_DAY, tz="UTC"
-    )
+    since = pd.to_datetime(moments, format="mixed", utc=True, errors="coerce") - pd.Timestamp(_ANY_DAY, tz="UTC")
     return since.to_numpy("timedelta64[us]") + day_ends * np.timedelta64(1, "D")
 
 

@@ -1,0 +1,63 @@
+"""Trailing outlier removal, forward fill and smoothing. No output reads a later input."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True)
+def clean_tag(
+    values: np.ndarray, first: int, z: float, window: int, least_deviation: float, smoothing: int
+) -> tuple[np.ndarray, int]:
+    """Rows `first` onward of one tag, cleaned, and the number of outliers among them.
+
+    A measurement is suspect when it lies more than `z` deviations from the mean of the `window`
+    before it. It stands outside its own window, so any `z` can fire. A suspect is held back unless
+    it confirms a suspect just before it: a lasting step loses only its first record.
+    Rows before the first measurement stay NaN.
+    """
+    # Decisions have a short memory, so a few windows of run-up give the same result as the whole past.
+    start, run_up = max(first - smoothing, 0), 0
+    while start > 0 and run_up < 4 * window:
+        start -= 1
+        run_up += not np.isnan(values[start])
+
+    filled = np.empty(len(values) - start)
+    recent = np.empty(window)
+    seen, outliers, held, last_suspect = 0, 0, np.nan, np.nan
+    for row in range(start, len(values)):
+        value = values[row]
+        if not np.isnan(value):
+            suspect, keep = False, True
+            if seen >= window and z < np.inf:
+                mean = recent.mean()
+                suspect = abs(value - mean) > z * max(_deviation(recent, mean), least_deviation)
+                keep = not suspect or abs(value - last_suspect) < abs(value - mean)
+            last_suspect = value if suspect else np.nan
+            if keep:
+                held = value
+            outliers += not keep and row >= first
+            recent[seen % window] = value
+            seen += 1
+        filled[row - start] = held
+    return _trailing_mean(filled, smoothing)[first - start :], outliers
+
+
+@njit(cache=True, nogil=True)
+def _deviation(values: np.ndarray, mean: float) -> float:
+    squares = 0.0
+    for value in values:
+        squares += (value - mean) ** 2
+    return np.sqrt(squares / (len(values) - 1))
+
+
+@njit(cache=True, nogil=True)
+def _trailing_mean(values: np.ndarray, width: int) -> np.ndarray:
+    if width == 1:
+        return values
+    means = np.empty_like(values)
+    first_measured = 0
+    for row in range(len(values)):
+        first_measured += np.isnan(values[row])
+        since = min(max(row - width + 1, first_measured), row)
+        means[row] = values[since : row + 1].mean()
+    return means

@@ -1,0 +1,101 @@
+"""The regular time grid. A record belongs to the first grid time at or after it, so no row knows its future."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from ..errors import DataError
+from .size_limits import check_size
+
+# Beyond this the span is far more likely a stray date or a wrong step than a plant's history.
+MAX_STEPS_PER_RECORD = 200
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every `step` from `point`. Days and longer steps follow the calendar of the point's time zone."""
+
+    step: str
+    point: pd.Timestamp
+
+    @classmethod
+    def through(cls, step: str, times: pd.DatetimeIndex) -> "Grid":
+        """The grid that most of `times` lie on (daily samples at 08:00, say), or else the one from midnight."""
+        midnight = times[0].replace(hour=12).normalize()
+        plain = cls(step, midnight)
+        wall = times if isinstance(plain.offset, pd.offsets.Tick) else times.tz_localize(None)
+        steady = isinstance(plain.offset, pd.offsets.Tick | pd.offsets.Day)
+        phases = (wall - wall[0]) % plain.length if steady else wall - wall.normalize()
+        _, first, counts = np.unique(phases, return_index=True, return_counts=True)
+        point = times[first[counts.argmax()]] if counts.max() > len(times) / 2 else midnight
+        return cls(step, plain.offset.rollback(point))
+
+    @property
+    def offset(self) -> pd.DateOffset:
+        offset = to_offset(self.step)
+        # To pandas a week ends on Sunday; a plant's weekly samples keep their own day.
+        return pd.offsets.Day(7 * offset.n) if self.step.endswith("W") else offset
+
+    @property
+    def length(self) -> pd.Timedelta:
+        """The shortest that one step can be, clock changes aside."""
+        offset = self.offset
+        if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
+            return pd.Timedelta(offset.nanos)
+        return pd.Timedelta(np.diff(pd.date_range("2001-01-01", periods=13, freq=offset)).min())
+
+    def steps_in(self, duration: pd.Timedelta) -> int:
+        return math.ceil(duration / self.length)
+
+    def floor(self, time: pd.Timestamp) -> pd.Timestamp:
+        """The last grid time at or before `time`."""
+        offset = self.offset
+        if isinstance(offset, pd.offsets.Tick):
+            return self.point + ((time - self.point) // self.length) * self.length
+        steps = (time - self.point) // self.length
+        while self.point + steps * offset > time:
+            steps -= 1
+        while self.point + (steps + 1) * offset <= time:
+            steps += 1
+        return self.point + steps * offset
+
+    def ceil(self, time: pd.Timestamp) -> pd.Timestamp:
+        floor = self.floor(time)
+        return floor if floor == time else floor + self.offset
+
+    def after(self, time: pd.Timestamp, steps: int) -> pd.DatetimeIndex:
+        """The `steps` grid times that follow the grid time `time`."""
+        return pd.date_range(time, periods=steps + 1, freq=self.offset, unit="us", name="time")[1:]
+
+    def align(self, time: pd.Timestamp | pd.DatetimeIndex, what: str) -> pd.Timestamp | pd.DatetimeIndex:
+        """`time` in the grid's zone. Times with and without a zone cannot be compared."""
+        if (time.tz is None) != (self.point.tz is None):
+            has, lacks = (what, "the training records") if time.tz else ("the training records", what)
+            raise DataError(
+                f"There is a UTC offset on {has} but none on {lacks}. Write both alike, "
+                "or set `timezone` in the plant file and train again."
+            )
+        return time.tz_convert(self.point.tz) if time.tz else time
+
+    def place(self, records: pd.DataFrame, end: pd.Timestamp | None = None) -> pd.DataFrame:
+        """Sorted `records` on the grid, up to `end`: the mean of each step's values, NaN where it has none."""
+        times = records.index
+        first, last = self.ceil(times[0]), self.ceil(times[-1]) if end is None else end
+        self._check_span(times, (last - first) // self.length + 1, records.shape[1])
+        grid = pd.date_range(first, last, freq=self.offset, unit="us", name="time")
+        if grid.equals(times):
+            return records
+        rows = grid.searchsorted(times)
+        # Grouping is only paid for where records share a step.
+        by_row = records.groupby(rows).mean() if (np.diff(rows) == 0).any() else records.set_axis(rows)
+        return by_row.reindex(pd.RangeIndex(len(grid))).set_axis(grid)
+
+    def _check_span(self, times: pd.DatetimeIndex, steps: int, tags: int) -> None:
+        span = f"The grid of {self.step} steps from {times[0]} to {times[-1]}"
+        cure = "Check `step`, and look for a stray date."
+        if steps > max(MAX_STEPS_PER_RECORD * len(times), 100_000):
+            raise DataError(f"{span} has {steps:,} rows for only {len(times):,} records. {cure}")
+        check_size(span, steps, tags, cure)

@@ -1,0 +1,51 @@
+"""The columns of an area's table, in the order that every stage relies on."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..config import AreaTags, TagRules
+from .grid import Grid
+from .reading import ReadOptions
+
+_NO_RULES = TagRules()
+
+
+class Layout(AreaTags):
+    """Columns run: targets, helpers, controls, known, observed."""
+
+    observed: tuple[str, ...]
+    grid_point: str  # any one time on the grid
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return self.outputs + self.planned + self.observed
+
+    @property
+    def planned_columns(self) -> slice:
+        return slice(len(self.outputs), len(self.outputs) + len(self.planned))
+
+    @cached_property
+    def grid(self) -> Grid:
+        point = pd.Timestamp(self.grid_point)
+        return Grid(self.step, point.tz_convert(self.timezone) if point.tz else point)
+
+    def rules(self, tag: str) -> TagRules:
+        return self.tags.get(tag, _NO_RULES)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """The lowest and highest valid value of each column: [columns, 2]."""
+        given = np.array([self.rules(tag).limits for tag in self.columns], dtype=float)
+        return np.where(np.isnan(given), [-np.inf, np.inf], given)
+
+    @cached_property
+    def delays(self) -> np.ndarray:
+        """How many steps after its time each column's value is known."""
+        delays = [self.rules(tag).delay for tag in self.columns]
+        return np.array([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays])
+
+
+def read_options(area: AreaTags) -> ReadOptions:
+    return ReadOptions(area.time, area.timezone, area.day_first, area.decimal)

@@ -1,0 +1,37 @@
+"""Windows over one shared table. Only the batch at hand is ever copied."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from .preprocessing import Prepared
+
+
+class Batch(NamedTuple):
+    past: torch.Tensor  # [windows, history, columns], up to and with the origin
+    plan: torch.Tensor  # [windows, horizon, planned]
+    base: torch.Tensor  # [windows, horizon, targets]: the forecast that an anchored network corrects
+    labels: torch.Tensor  # [windows, horizon, outputs], NaN where nothing was measured
+
+
+class Windows:
+    """`columns` is [rows, outputs + planned + context]; `base` has one forecast an origin."""
+
+    def __init__(
+        self, data: Prepared, columns: np.ndarray, origins: np.ndarray, history: int, base: np.ndarray | None
+    ) -> None:
+        self.data, self.columns, self.origins, self.base = data, columns, origins, base
+        self._lags = np.arange(1 - history, 1)
+        self._steps = np.arange(1, data.layout.horizon + 1)
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Batch:
+        origins = self.origins[chosen]
+        # A history that starts before the table repeats its first row.
+        past = self.columns[np.maximum(origins[:, None] + self._lags, 0)]
+        plan = self.columns[origins[:, None] + self._steps, self.data.layout.planned_columns]
+        base = np.empty(0, dtype=np.float32) if self.base is None else self.base[chosen]
+        return Batch(*map(torch.from_numpy, (past, plan, base, self.data.labels_after(origins))))

@@ -1,0 +1,45 @@
+"""Writing tables for people and programs."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from ..errors import ConfigError
+
+# Sieve cuts such as +150um and -45 um are common tag names, and call nothing in a spreadsheet.
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d[\w .,%]*$)")
+
+
+def as_text(name: str) -> str:
+    """A name that a spreadsheet would run gets the leading apostrophe that keeps it text."""
+    return f"'{name}" if _FORMULA.match(name) else name
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Before any work is done: the file can be written, and is not one that the command reads."""
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise ConfigError(f"Cannot write {path}: it must be a file in a folder that exists.")
+    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+        raise ConfigError(f"{path} is an input and would be overwritten. Choose another --out.")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """All or nothing, so that a reader never meets half a forecast."""
+    texts = table.select_dtypes(["str", "object"])
+    table = table.assign(
+        **{name: column.map({each: as_text(each) for each in column.unique()}) for name, column in texts.items()}
+    )
+    table = table.rename(columns=as_text)
+    if path.exists() and not path.is_file():  # a pipe or a terminal
+        table.to_csv(path, index=False)
+        return
+    path = path.resolve()
+    unfinished = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        table.to_csv(unfinished, index=False)
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)

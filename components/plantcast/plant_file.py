@@ -1,0 +1,103 @@
+"""Reading a plant file: YAML, then presets and defaults, then the checks of `config`."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from pydantic import ValidationError
+
+from .config import Plant
+from .errors import ConfigError
+from .names import suggest
+from .presets import PRESETS
+
+MAX_BYTES = 2_000_000
+_BLOCK_DEPTH = 3  # area, tags, one tag's rules
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves scalars as text for pydantic to convert: YAML would read the tags NO and 010 as False and 8."""
+
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(None, None, f"'{key.value}' is given twice", key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> dict[str, Any]:
+    """The keys of a YAML file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes. Is it a data file?")
+        with path.open("rb") as stream:
+            content = yaml.load(stream, loader)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{path} is not valid YAML in UTF-8: {error}") from None
+    except RecursionError:
+        raise ConfigError(f"{path} is nested too deeply.") from None
+    if not isinstance(content, dict):
+        raise ConfigError(f"{path} must hold YAML keys and values.")
+    return content
+
+
+def load_plant(path: Path, trials: int | None = None) -> Plant:
+    """The checked plant, with its paths made absolute. `trials` overrides every area's."""
+    content = read_yaml(path, _TextLoader)
+    defaults = content.pop("defaults", None) or {}
+    if not isinstance(defaults, dict):
+        raise ConfigError(f"{path}: `defaults` must hold the keys of an area.")
+    if isinstance(areas := content.get("areas"), dict):
+        overrides = {"search": {"trials": trials}} if trials else {}
+        content["areas"] = {
+            name: _resolve(_merge(_merge(defaults, area or {}), overrides), path) for name, area in areas.items()
+        }
+    try:
+        return Plant.model_validate(content)
+    except ValidationError as error:
+        raise ConfigError(f"{path} is not a valid plant file.\n{describe_problems(error)}") from None
+
+
+def describe_problems(error: ValidationError) -> str:
+    """Each problem once, behind the path of its key."""
+    lines: dict[str, str] = {}
+    for problem in error.errors():
+        # A union reports each of its members under a made-up key.
+        keys = [str(key) for key in problem["loc"] if "[" not in str(key) and "constrained-" not in str(key)]
+        text = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] != "value_error" and isinstance(problem["input"], str):
+            text += f", not '{problem['input']}'"
+        where = ".".join(keys) or "top level"
+        # A list whose items all failed is also reported as too short.
+        if not any(known.startswith(f"{where}.") for known in lines) or problem["type"] != "too_short":
+            lines[where] = f"{lines[where]}; or: {text}" if where in lines else text
+    return "\n".join(f"  {where}: {text}" for where, text in list(lines.items())[:20])
+
+
+def _resolve(area: Any, path: Path) -> Any:
+    if not isinstance(area, dict):
+        return area
+    if isinstance(preset := area.get("preset"), str):
+        if preset not in PRESETS:
+            raise ConfigError(f"{path}: there is no preset '{preset}'. {suggest(preset, PRESETS)}")
+        area = _merge(PRESETS[preset], area)
+    folder = path.absolute().parent
+    paths = {key: area[key] for key in ("source", "expectations") if isinstance(area.get(key), str)}
+    return area | {key: folder / Path(text).expanduser() for key, text in paths.items()}
+
+
+def _merge(base: Any, over: Any, depth: int = _BLOCK_DEPTH) -> Any:
+    if depth == 0 or not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {key: _merge(base.get(key), value, depth - 1) for key, value in over.items()}
