@@ -36,10 +36,7 @@ def _block_product(rows: int, vectors: int) -> Any:
 
         block_rows = [builder.add(top, top.type(row)) for row in range(rows)]
         block_columns = [builder.add(start, start.type(LANES * column)) for column in range(vectors)]
-        sums = {
-            place: cgutils.alloca_once_value(builder, FLOATS(None))
-            for place in product(block_rows, block_columns)
-        }
+        sums = {place: cgutils.alloca_once_value(builder, FLOATS(None)) for place in product(block_rows, block_columns)}
         with cgutils.for_range(builder, depth) as loop:
             for (row, column), total in sums.items():
                 factor = broadcast(builder, builder.load(element(left, row, loop.index)))
@@ -66,9 +63,7 @@ _narrow_row = _block_product(1, 1)
 
 
 @helper
-def multiply(
-    left: np.ndarray, right: np.ndarray, result: np.ndarray, rows: int, depth: int, accumulate: bool
-) -> None:
+def multiply(left: np.ndarray, right: np.ndarray, result: np.ndarray, rows: int, depth: int, accumulate: bool) -> None:
     """Set `result[:rows]` to `left[:rows, :depth] @ right[:depth]`, or add that to it.
 
     `right` and `result` are contiguous, and equally wide: a whole number of vectors.

@@ -51,9 +51,7 @@ def broadcast(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
 
 def address(context: Any, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, index: list) -> ir.Value:
     """Emit the address of `array[index]`, unchecked."""
-    return cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, array), index
-    )
+    return cgutils.get_item_pointer(context, builder, kind, context.make_array(kind)(context, builder, array), index)
 
 
 def _as_vectors(context: Any, builder: ir.IRBuilder, signature: Any, values: list) -> list[ir.Value]:
@@ -72,9 +70,7 @@ def _define_operator(operation: Callable, instruction: str) -> None:
     @lower_builtin(operation, VectorType, types.Number)
     @lower_builtin(operation, types.Number, VectorType)
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: list) -> ir.Value:
-        return getattr(builder, instruction)(
-            *_as_vectors(context, builder, signature, values), flags=CONTRACT
-        )
+        return getattr(builder, instruction)(*_as_vectors(context, builder, signature, values), flags=CONTRACT)
 
 
 _define_operator(operator.add, "fadd")
@@ -136,9 +132,7 @@ def store(_typing: Any, array: Any, index: Any, count: Any, vector: Any) -> tupl
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: list) -> None:
         pointer, lanes = _first_element(context, builder, signature, values), _first_lanes(builder, values[2])
-        _call(
-            builder, f"llvm.masked.store.v{LANES}f32.p0", VOID, values[3], pointer, INT32(FLOAT_BYTES), lanes
-        )
+        _call(builder, f"llvm.masked.store.v{LANES}f32.p0", VOID, values[3], pointer, INT32(FLOAT_BYTES), lanes)
 
     return types.void(array, index, types.intp, VECTOR), emit
 

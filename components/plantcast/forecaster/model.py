@@ -1,0 +1,92 @@
+"""Everything that training fits, and the one forecasting code."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..data.layout import Layout
+from ..data.preprocessing import Prepared, Preprocessor
+from ..data.windows import Windows
+from ..errors import ModelError
+from ..models.base import Base
+from ..models.encoder import Encoder
+from ..models.network import Network, network_columns
+from ..models.weights import count_weights
+from .intervals import Intervals
+
+
+class Points(NamedTuple):
+    values: np.ndarray  # [origins, horizon, targets], in plant units
+    recent_error: np.ndarray  # [origins, targets], as a multiple of the training error
+    base: np.ndarray | None = None  # like `values`, before the network's correction
+
+
+@dataclass(frozen=True)
+class PointModel:
+    """`base` goes with an anchored network, and `encoder` with one that reads its features."""
+
+    preprocessor: Preprocessor
+    network: Network
+    base: Base | None
+    encoder: Encoder | None
+
+    @property
+    def parameters(self) -> int:
+        return count_weights(self.network) + (self.base.parameters() if self.base else 0)
+
+    @property
+    def history(self) -> int:
+        """How many rows up to an origin it reads. It works with fewer."""
+        rows = max(self.network.architecture.history, self.base.history() if self.base else 0)
+        return rows + int(self.preprocessor.layout.delays.max())
+
+    def predict(self, data: Prepared, origins: np.ndarray) -> Points:
+        if self.base:
+            base, recent_error = self.base.predict(data, origins)
+        else:
+            base, recent_error = None, np.ones((len(origins), len(data.layout.targets)))
+        # The network reads far fewer rows than the base, and only those are encoded.
+        history = self.network.architecture.history
+        first = max(int(origins.min()) - history + 1, 0)
+        data = data.since(first)
+        windows = Windows(data, network_columns(data, self.encoder), origins - first, history, base)
+        values = self.preprocessor.to_plant_units(self.network.predict(windows))
+        if not np.isfinite(values).all():
+            raise ModelError("The network overflowed on these records. Train again with a bounded cell, such as tanh.")
+        return Points(values, recent_error, None if base is None else self.preprocessor.to_plant_units(base))
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    model: PointModel
+    intervals: Intervals
+    fitted_until: pd.Timestamp  # the last grid time that any part of it learnt from
+
+    @property
+    def layout(self) -> Layout:
+        return self.model.preprocessor.layout
+
+    def predict(self, table: pd.DataFrame, origins: np.ndarray) -> pd.DataFrame:
+        """Forecasts from rows of a grid table that reaches a horizon past the last of them."""
+        first = max(int(origins.min()) + 1 - self.model.history, 0)
+        data = self.model.preprocessor.prepare(table.iloc[: origins.max() + self.layout.horizon + 1], first)
+        return self.tabulate(table.index, origins, self.model.predict(data, origins - first))
+
+    def tabulate(self, times: pd.DatetimeIndex, origins: np.ndarray, points: Points) -> pd.DataFrame:
+        """The forecast file's rows, in the order origin, time, tag."""
+        layout = self.layout
+        low, high = layout.limits[: len(layout.targets)].T
+        lower, upper = (bound.clip(low, high) for bound in self.intervals.around(points.values, points.recent_error))
+        window, step, target = np.indices(points.values.shape).reshape(3, -1)
+        return pd.DataFrame(
+            {
+                "origin": times[origins[window]],
+                "time": times[origins[window] + step + 1],
+                "tag": pd.array(layout.targets, dtype="str").take(target),
+                "forecast": points.values.ravel(),
+                "lower": lower.ravel(),
+                "upper": upper.ravel(),
+            }
+        )

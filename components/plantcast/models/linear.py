@@ -1,0 +1,161 @@
+"""The linear path of one target: its change over the horizon, from history and the plan.
+
+Weights are shared across the horizon: a history term has one weight at each of a few knots, and
+a horizon term has one in all.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from ..data.preprocessing import Prepared
+from .terms import history_values, horizon_values
+
+KNOTS = 5
+MEMORY = 2048  # rows that adaptation looks back
+_FITTED_STEPS = 24
+_RECENT_ORIGINS = 384
+_ERROR_MEMORY = 256  # rows over which the recent error fades
+# Spaced so that equal weights fade with age, to a twentieth at the end of the memory.
+_AGES = np.unique((-MEMORY / 3 * np.log(np.linspace(1, np.exp(-3), _RECENT_ORIGINS))).astype(int))
+
+
+@cache
+def knot_shares(horizon: int, knots: int) -> np.ndarray:
+    """[horizon, knots]: interpolation between knots that lie closer together at the near end."""
+    knots = min(knots, horizon)
+    position = np.sqrt(np.arange(1, horizon + 1))
+    places = np.linspace(1, position[-1], knots)
+    return np.column_stack([np.interp(position, places, one) for one in np.eye(knots)]).astype(np.float32)
+
+
+@cache
+def fitted_steps(horizon: int) -> np.ndarray:
+    """Neighbouring steps say nearly the same, so a long horizon is fitted on a sample of them."""
+    if horizon <= _FITTED_STEPS:
+        return np.arange(1, horizon + 1)
+    return np.unique(np.round(np.linspace(1, np.sqrt(horizon), _FITTED_STEPS) ** 2).astype(int))
+
+
+class Moments(NamedTuple):
+    """Weighted means of x x', x y and y y over origins and steps."""
+
+    gram: np.ndarray
+    cross: np.ndarray
+    square: float
+
+    def solve(self, penalty: np.ndarray) -> np.ndarray:
+        if not len(penalty):
+            return penalty
+        # Sums in float32 can leave the matrix a hair short of positive definite.
+        matrix = self.gram.astype(np.float64)
+        np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-5) + penalty)
+        return cho_solve(cho_factor(matrix.T, overwrite_a=True, check_finite=False), self.cross, check_finite=False)
+
+
+class Design(NamedTuple):
+    """The terms' values at some origins and steps."""
+
+    history: np.ndarray  # [origins, history terms]
+    horizon: np.ndarray  # [origins, steps, horizon terms]
+    shares: np.ndarray  # [steps, knots]
+
+    def apply(self, weights: np.ndarray) -> np.ndarray:
+        """[origins, steps]"""
+        knots, count = self.shares.shape[1], self.history.shape[1]
+        weights = weights.astype(np.float32)
+        at_knots = self.history @ weights[: knots * count].reshape(knots, count).T
+        return at_knots @ self.shares.T + self.horizon @ weights[knots * count :]
+
+    def moments(self, changes: np.ndarray, importance: np.ndarray) -> Moments:
+        """The moments of the full design matrix, without building it. `changes` is NaN where unknown."""
+        history, horizon, shares = self
+        (origins, steps, terms), knots, count = horizon.shape, shares.shape[1], history.shape[1]
+        importance = np.where(np.isnan(changes), 0, importance)
+        importance = (importance / max(importance.sum(), 1e-30)).astype(np.float32)
+        changes = np.nan_to_num(changes).astype(np.float32)
+        split = knots * count
+        gram = np.zeros((split + terms, split + terms), dtype=np.float32)
+        blocks = [slice(knot * count, (knot + 1) * count) for knot in range(knots)]
+        for knot in range(knots):
+            for other in range(knot, min(knot + 2, knots)):  # only neighbouring knots overlap
+                scaled = history * np.sqrt(importance @ (shares[:, knot] * shares[:, other]))[:, None]
+                gram[blocks[knot], blocks[other]] = gram[blocks[other], blocks[knot]] = scaled.T @ scaled
+        at_knots = (importance[:, None, :] * shares.T) @ horizon
+        for knot, block in enumerate(blocks):
+            gram[block, split:] = history.T @ at_knots[:, knot]
+        gram[split:, :split] = gram[:split, split:].T
+        root = np.sqrt(importance)
+        rows = (horizon * root[..., None]).reshape(origins * steps, terms)
+        gram[split:, split:] = rows.T @ rows
+        weighted = importance * changes
+        cross = np.concatenate([((weighted @ shares).T @ history).ravel(), (root * changes).ravel() @ rows])
+        return Moments(gram, cross, float((weighted * changes).sum()))
+
+
+class Terms(NamedTuple):
+    history_terms: np.ndarray
+    horizon_terms: np.ndarray
+    reach: np.ndarray  # the largest value of each term that is believed
+
+    def design(self, data: Prepared, origins: np.ndarray, steps: np.ndarray) -> Design:
+        history = history_values(data.inputs, self.history_terms, origins)
+        horizon = horizon_values(data.inputs, self.horizon_terms, origins, steps)
+        for values, reach in zip((history, horizon), np.split(self.reach, [history.shape[1]]), strict=True):
+            np.clip(values, -reach, reach, out=values)
+        return Design(history, horizon, knot_shares(data.layout.horizon, KNOTS)[steps - 1])
+
+    def longest_lag(self) -> int:
+        return int(max(self.history_terms[:, 2].max(initial=0), self.horizon_terms[:, 2].max(initial=0)))
+
+
+def measured_changes(data: Prepared, target: int, origins: np.ndarray, steps: np.ndarray, last_row: int) -> np.ndarray:
+    """[origins, steps]: the measurement less the level at the origin; NaN if missing or past `last_row`."""
+    rows = origins[:, None] + steps
+    changes = data.labels[np.minimum(rows, last_row), target] - data.inputs[origins, target][:, None]
+    return np.where(rows <= last_row, changes, np.nan)
+
+
+def absolute_error_importance(errors: np.ndarray, typical_error: np.ndarray) -> np.ndarray:
+    """Weights under which least squares pulls like absolute error, so that spikes do not steer."""
+    return 1 / np.fmax(np.abs(errors), 0.7 * typical_error)
+
+
+class LinearPath(NamedTuple):
+    terms: Terms
+    weights: np.ndarray
+    gram: np.ndarray  # of the training records
+    penalty: np.ndarray
+    typical_error: np.ndarray  # [fitted steps]
+
+    def adapted(self, data: Prepared, target: int, row: int, share: float) -> tuple[np.ndarray, float]:
+        """The weights estimated again with `share` given to the records known at `row`.
+
+        Also returns their error on the latest of those records, as a multiple of the training error.
+        """
+        last_row, steps = row - data.layout.delays[target], fitted_steps(data.layout.horizon)
+        ages = _AGES[last_row > _AGES]
+        origins = last_row - 1 - ages
+        changes = measured_changes(data, target, origins, steps, last_row)
+        known = ~np.isnan(changes)
+        if not known.any():
+            return self.weights, 1.0
+
+        design, weights = self.terms.design(data, origins, steps), self.weights
+        # A short history or a dead sensor earns only its part of the share.
+        share *= known.any(axis=1).sum() / len(_AGES)
+        if share:
+            importance = absolute_error_importance(changes - design.apply(weights), self.typical_error)
+            recent = design.moments(changes, importance)
+            cross = self.gram @ weights + self.penalty * weights
+            mixed = Moments(
+                (1 - share) * self.gram + share * recent.gram, (1 - share) * cross + share * recent.cross, 0
+            )
+            weights = mixed.solve(self.penalty)
+
+        ratios = np.abs(changes - design.apply(weights)) / self.typical_error
+        recency = np.exp(-ages / _ERROR_MEMORY)[:, None] * known
+        prior = 2.0 * len(steps)  # two windows' worth of the training error, for when little is known
+        return weights, float((np.nansum(recency * ratios.clip(max=20)) + prior) / (recency.sum() + prior))
