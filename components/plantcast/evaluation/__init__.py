@@ -1,0 +1,1 @@
+"""Scores of forecasts, their plots, and the verdict of the promotion gate."""

@@ -1,0 +1,70 @@
+"""The promotion gate: is a model better than a rival by more than chance, with no target clearly worse?"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+FEWEST_BLOCKS = 4
+_MOST_BLOCKS = 30
+_CONFIDENCE = 0.95
+_LEAST_GAIN = 0.01
+_TOLERATED_LOSS = 0.05
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    reason: str
+    relative_mae: dict[str, float]  # of the model against the rival, by target
+
+
+def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
+    """Judge the `forecast` column against the `rival` column, on the rows where both can be scored.
+
+    Forecasts from origins less than a horizon apart share their errors, so the evidence is counted
+    in blocks of origins that are at least a horizon long.
+    """
+    horizon, tags = int(judged["step"].max()), judged["tag"].unique()
+    rows = judged.dropna(subset=["actual", "forecast", rival])
+    if unmeasured := [tag for tag in tags if tag not in set(rows["tag"].unique())]:
+        return Verdict(False, f"{', '.join(unmeasured)} was not measured in the judged period", {})
+    elapsed = (rows["origin"] - rows["origin"].min()) / step
+    span = int(elapsed.max()) + 1
+    count = min(span // horizon, _MOST_BLOCKS)
+    errors = rows[["forecast", rival]].sub(rows["actual"], axis=0).abs()
+    sums = errors.groupby([(elapsed * count // span).rename("block"), rows["tag"]]).sum().unstack(fill_value=0.0)
+    own, other = sums["forecast"][tags], sums[rival][tags]
+    ratios = (own.sum() + 1e-12) / (other.sum() + 1e-12)
+    by_target = {str(tag): float(ratio) for tag, ratio in ratios.items()}
+    if len(sums) < FEWEST_BLOCKS:
+        needed = max(
+            FEWEST_BLOCKS * horizon - span,
+            horizon * (FEWEST_BLOCKS - len(sums)) if count >= FEWEST_BLOCKS else 1,
+        )
+        return Verdict(
+            False,
+            f"too few origins to tell it from chance: the judged period needs {needed} more records",
+            by_target,
+        )
+
+    # Each block's gain, as a share of the rival's mean error; its mean over blocks is 1 - the ratio.
+    gains = (other - own) / (np.maximum(other.mean(), own.mean()) + 1e-12)
+    for tag, ratio in by_target.items():
+        if ratio > 1 + _TOLERATED_LOSS and _surely_positive(-gains[tag].to_numpy()):
+            return Verdict(False, f"{tag} is clearly worse than {rival}: {ratio:.2f} times its error", by_target)
+    overall = float(np.exp(np.log(ratios).mean()))
+    summary = f"its error is {overall:.2f} times that of {rival}"
+    if overall > 1 - _LEAST_GAIN:
+        return Verdict(False, f"{summary}, which is no gain", by_target)
+    if not _surely_positive(gains.mean(axis=1).to_numpy()):
+        return Verdict(False, f"{summary}, which could be chance over {len(sums)} stretches", by_target)
+    return Verdict(True, f"{summary}, beyond chance over {len(sums)} stretches", by_target)
+
+
+def _surely_positive(values: np.ndarray) -> bool:
+    """A one-sided t test that allows for the overlap of neighbouring blocks."""
+    centred, count = values - values.mean(), len(values)
+    variance = (centred @ centred + 2 * max(centred[1:] @ centred[:-1], 0)) / (count - 1)
+    return bool(values.mean() > stdtrit(count - 1, _CONFIDENCE) * math.sqrt(variance / count))

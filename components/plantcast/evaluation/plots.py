@@ -1,0 +1,111 @@
+"""Plots of judged forecasts and of training."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..data.layout import Layout
+from .scores import FORECASTS
+
+MOST_PANELS = 12
+_SHOWN_FORECASTS = 8
+_COLOURS = {"forecast": "C0", "controls_held": "C9", "base": "C2", "ridge": "C1", "persistence": "grey"}
+
+
+def plain(text: str) -> str:
+    """Matplotlib would read a name between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def panels(
+    titles: Sequence[str], heading: str, columns: int = 1, size: tuple[float, float] = (10, 2.4)
+) -> tuple[Figure, list[Axes]]:
+    """A figure with one titled panel for each of the first titles."""
+    titles = titles[:MOST_PANELS]
+    columns = min(columns, len(titles))
+    rows = -(-len(titles) // columns)
+    figure = Figure(figsize=(max(size[0] * columns, 7), size[1] * rows + 0.6), layout="constrained")
+    figure.suptitle(plain(heading))
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
+    for panel, title in zip(axes, titles, strict=True):
+        panel.set_title(plain(title), loc="left", fontsize=10)
+        panel.grid(alpha=0.3)
+    return figure, axes
+
+
+def with_unit(tag: str, layout: Layout) -> str:
+    return f"{tag} ({unit})" if (unit := layout.rules(tag).unit) else tag
+
+
+def plot_forecasts(judged: pd.DataFrame, layout: Layout) -> Figure:
+    """The last few test forecasts that do not overlap, over the measurements."""
+    origins = list(_without_overlap(judged))[:_SHOWN_FORECASTS]
+    figure, axes = panels([with_unit(tag, layout) for tag in layout.targets], "The last forecasts of the test period")
+    for panel, tag in zip(axes, layout.targets, strict=False):
+        rows = judged[(judged["tag"] == tag) & (judged["origin"] >= origins[-1])]
+        measured = rows.drop_duplicates("time")
+        panel.plot(measured["time"], measured["actual"], ".", color="black", markersize=3, label="measured")
+        for origin in origins:
+            one, first = rows[rows["origin"] == origin], origin == origins[0]
+            panel.plot(
+                one["time"],
+                one["forecast"],
+                color="C0",
+                marker="o",
+                markevery=[0],
+                markersize=4,
+                label="forecast" * first,
+            )
+            panel.fill_between(
+                one["time"],
+                one["lower"],
+                one["upper"],
+                color="C0",
+                alpha=0.2,
+                linewidth=0,
+                label="interval" * first,
+            )
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(panel.xaxis.get_major_locator()))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def plot_error_by_step(by_step: pd.DataFrame, layout: Layout) -> Figure:
+    titles = [with_unit(tag, layout) for tag in layout.targets]
+    figure, axes = panels(titles, "Mean absolute error in the test period", columns=3, size=(4, 3))
+    table = by_step.reset_index().sort_values("step", kind="stable")
+    for panel, tag in zip(axes, layout.targets, strict=False):
+        for source, rows in table[table["tag"] == tag].groupby("source"):
+            panel.plot(
+                rows["step"],
+                rows["mae"],
+                marker="." if len(rows) < 13 else "",
+                color=_COLOURS[source],
+                label=FORECASTS[source],
+                zorder=3 if source == "forecast" else 2,
+            )
+        panel.set(xlabel=f"steps of {layout.step} ahead", ylim=(0, None))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def plot_learning_curves(curves: Mapping[str, Sequence[float]], heading: str, score: str) -> Figure:
+    figure, (panel,) = panels([score], heading, size=(9, 4.5))
+    for index, (label, values) in enumerate(curves.items()):
+        style = ("-", "--", ":")[index // 10 % 3]
+        panel.plot(np.arange(len(values)) + 1, values, style, marker=".", markersize=3, label=plain(label))
+    panel.set_xlabel("epoch")
+    figure.legend(loc="outside right center", fontsize=8)
+    return figure
+
+
+def _without_overlap(judged: pd.DataFrame) -> Iterator[pd.Timestamp]:
+    """Origins from the last one backwards, each ending before the next begins."""
+    next_origin = None
+    for origin, end in judged.groupby("origin")["time"].max()[::-1].items():
+        if next_origin is None or end <= next_origin:
+            yield (next_origin := origin)

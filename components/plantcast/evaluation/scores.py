@@ -1,0 +1,47 @@
+"""Scores of a table of judged forecasts: a forecast file's columns, plus `step`, `actual` and the baselines.
+
+Every score is in plant units, on measured values only.
+"""
+
+import numpy as np
+import pandas as pd
+
+# Columns that hold a forecast, and what each one is.
+FORECASTS = {
+    "forecast": "model",
+    "controls_held": "model, controls held",
+    "base": "base forecast alone",
+    "ridge": "ridge",
+    "persistence": "persistence",
+}
+
+
+def errors_by(judged: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """MAE, RMSE and MAE relative to persistence, for each forecast column (`source`) and each group of `keys`."""
+    parts = {}
+    for source in (name for name in FORECASTS if name in judged):
+        rows = judged.dropna(subset=["actual", source])
+        errors = rows[source] - rows["actual"]
+        sizes = pd.DataFrame(
+            {"mae": errors.abs(), "rmse": errors**2, "naive": (rows["persistence"] - rows["actual"]).abs()}
+        )
+        groups = sizes.groupby([rows[key] for key in keys], sort=False)
+        means = groups.mean()
+        parts[source] = means[["mae"]].assign(
+            rmse=np.sqrt(means["rmse"]),
+            relative_mae=means["mae"] / means["naive"].where(means["naive"] > 0),
+            measured=groups.size(),
+        )
+    return pd.concat(parts, names=["source"])
+
+
+def overall_relative_mae(by_target: pd.DataFrame) -> dict[str, float]:
+    """The geometric mean over targets for each source: 1 is no better than persistence."""
+    logs = np.log(by_target["relative_mae"].clip(lower=1e-12))
+    return dict(np.exp(logs.groupby("source", sort=False).mean()))
+
+
+def coverage(judged: pd.DataFrame) -> pd.Series:
+    """The share of each target's measurements that lie inside the interval."""
+    rows = judged.dropna(subset=["actual", "lower"])
+    return rows["actual"].between(rows["lower"], rows["upper"]).groupby(rows["tag"], sort=False).mean()

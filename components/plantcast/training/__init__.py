@@ -1,0 +1,1 @@
+"""Fitting: preprocessing, pretraining, the base forecast, networks and the search."""

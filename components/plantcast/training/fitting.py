@@ -1,0 +1,31 @@
+"""The search stage: the best of the searched networks, or the one that the plant file pins."""
+
+from optuna.storages import BaseStorage
+
+from ..config import Area
+from ..models.encoder import Encoder
+from .base import fit_base
+from .dataset import Dataset
+from .networks import Workshop
+from .search import Tracker, TrialResult, Winner, open_study, search, trial_seed
+
+
+def needs_encoder(area: Area) -> bool:
+    return area.network is None or area.network.features == "encoder"
+
+
+def open_workshop(dataset: Dataset, area: Area, encoder: Encoder | None) -> Workshop:
+    """Fits the base forecast, where the area's networks are anchored on one."""
+    anchored = area.network.anchored if area.network else area.search.sampler != "paper"
+    base = fit_base(dataset.data, dataset.origins(dataset.split.train), area.base) if anchored else None
+    return Workshop(dataset, encoder, base, area.accelerator)
+
+
+def find_winner(
+    workshop: Workshop, area: Area, study_name: str, storage: BaseStorage | None, tracker: Tracker
+) -> Winner:
+    if area.network is None:
+        return search(workshop, area, open_study(area, study_name, storage), tracker)
+    trained = workshop.train(area.network, area.recipe, trial_seed(area.seed, 0))
+    tracker.trial_finished(TrialResult(0, area.network, trained))
+    return Winner(0, trained)
