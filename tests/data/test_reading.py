@@ -140,9 +140,7 @@ def test_a_column_may_change_type_between_blocks(read, monkeypatch):
     times = pd.date_range("2024", periods=len(cells), freq="h")
     rows = [f'{time},{cell},"two\nlines"\n' for time, cell in zip(times, cells, strict=True)]
     records = read("time,a,remark\n" + "".join(rows))
-    np.testing.assert_equal(
-        records.values["a"].to_numpy(), [np.nan] * 20 + [1] * 20 + [2.5] * 20 + [np.nan, 3]
-    )
+    np.testing.assert_equal(records.values["a"].to_numpy(), [np.nan] * 20 + [1] * 20 + [2.5] * 20 + [np.nan, 3])
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

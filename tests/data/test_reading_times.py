@@ -105,9 +105,7 @@ def test_offsets_are_converted_to_the_zone():
     assert str(records(times).values.index.dtype) == "datetime64[us, UTC]"
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"), [("2023-10-29 02:30", "twice"), ("2024-03-31 02:30", "not exist")]
-)
+@pytest.mark.parametrize(("text", "cause"), [("2023-10-29 02:30", "twice"), ("2024-03-31 02:30", "not exist")])
 def test_a_typed_time_must_name_one_moment(text, cause):
     with pytest.raises(DataError, match=cause):
         parse_time(text, BERLIN)

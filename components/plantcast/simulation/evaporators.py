@@ -91,9 +91,7 @@ def _run(
         for index in range(EFFECTS):
             effect = state[index]
             # An effect boils off exactly what the next one condenses.
-            effect["vapour"] = (
-                state[index + 1]["heat"] if index + 1 < EFFECTS else condenser
-            ) / LATENT_HEAT_MJ_T
+            effect["vapour"] = (state[index + 1]["heat"] if index + 1 < EFFECTS else condenser) / LATENT_HEAT_MJ_T
             _sequence(effect)
             _control(effect)
             _balance(effect, supply[minute, index])

@@ -14,9 +14,7 @@ from .signals import lag, spells, steps
 START = "2020-01-01 06:00"  # the start of a day shift
 NUMERIC_TAGS = 589
 TARGETS = tuple(
-    f"{effect}_{reading}"
-    for effect in EFFECT_NAMES
-    for reading in ("solid_ratio", "steam_pressure", "leg_flow")
+    f"{effect}_{reading}" for effect in EFFECT_NAMES for reading in ("solid_ratio", "steam_pressure", "leg_flow")
 )
 SHIFTS = ("DAY", "EVENING", "NIGHT")
 WARM_UP_MINUTES = MINUTES_A_DAY

@@ -50,15 +50,11 @@ class SaltPlant:
         self.brine_share = 0.248 + 0.004 * steps(rng, minutes, 400).clip(-2, 2) + 0.003 * self._wander(60)
         self.brine_temperature = 42 + 0.2 * self.ambient + 2.5 * self._wander(90)
         self.hardness = np.exp(0.3 * self._drift(2 * MINUTES_A_DAY))
-        self.elutriation = [
-            np.exp(0.1 * steps(rng, minutes, 500) + 0.15 * self._wander(50)) for _ in EFFECT_NAMES
-        ]
+        self.elutriation = [np.exp(0.1 * steps(rng, minutes, 500) + 0.15 * self._wander(50)) for _ in EFFECT_NAMES]
         self.supply = np.empty((minutes, ev.EFFECTS), ev.SUPPLY)
         for index, supply in enumerate(self.supply.T):
             supply["brine_salt_share"] = _arriving(self.brine_share, BRINE_DELAY)
-            supply["brine_temperature"] = (
-                _arriving(self.brine_temperature, BRINE_DELAY) + FEED_PREHEAT_K[index]
-            )
+            supply["brine_temperature"] = _arriving(self.brine_temperature, BRINE_DELAY) + FEED_PREHEAT_K[index]
             supply["scaling"] = _arriving(self.hardness, BRINE_DELAY)
             supply["circulation"] = np.exp(0.02 * self._wander(200))
             # Brine rising through the leg holds crystals back. Nothing measures the rest: their size.
@@ -84,9 +80,7 @@ class SaltPlant:
             for signal in self._effect_signals(index):
                 yield signal._replace(name=f"{name}_{signal.name}")
         slurry = lag(self.effects["salt_out"].sum(axis=1), 15)
-        yield Signal(
-            "condenser_outlet_temperature", self.cooling_water + self.effects["vapour"][:, -1] / 4, 0.1
-        )
+        yield Signal("condenser_outlet_temperature", self.cooling_water + self.effects["vapour"][:, -1] / 4, 0.1)
         yield Signal("thickener_torque", 10 + 0.006 * slurry**2, 0.5)
         yield Signal("centrifuge_current", 40 + 1.5 * delay(slurry, 10), 1.5)
         yield Signal("dryer_outlet_temperature", 110 - 0.4 * lag(slurry, 30) + self._drift(90), 0.3)

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint lock accuracy bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/plantcast demo
+
+test: install
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+CASES ?= ../shared/benchmark/cases
+
+accuracy: install
+	$(BIN)/python tests/benchmarks/accuracy.py $(CASES) $(OPTIONS)
+
+# The peers are never dependencies, so they get an environment of their own.
+.venv-peers/installed: tests/benchmarks/peers.lock
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: install .venv-peers/installed
+	@$(BIN)/python tests/benchmarks/speed.py --cases $(CASES) $(if $(ONLY),--only $(ONLY))
+
+# Pins what .venv holds. A local tag such as +cpu is on no public index.
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > requirements.lock

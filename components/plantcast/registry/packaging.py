@@ -1,0 +1,70 @@
+"""A forecaster as a self-contained MLflow pyfunc model, and its registration."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import AnyType
+
+from ..data.layout import Layout
+from ..forecaster.model import Forecaster
+from ..forecaster.storage import FORMAT_VERSION, save_forecaster
+from ..provenance import PACKAGE_FOLDER, source_digest
+from .runs import Run
+from .versions import CHALLENGER, FORECASTER_FOLDER, TEST_FORECASTS
+
+# The library travels inside the model, so its own name is never looked up in a package index.
+_REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
+
+
+def log_model(run: Run, forecaster: Forecaster, judged: pd.DataFrame) -> str:
+    """Returns the id of the logged model."""
+    run.store.make_default()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder, library = Path(temporary, FORECASTER_FOLDER), Path(temporary, f"plantcast_{source_digest()}")
+        save_forecaster(forecaster, folder)
+        judged.to_parquet(folder / TEST_FORECASTS, compression="zstd")
+        shutil.copytree(PACKAGE_FOLDER, library, ignore=shutil.ignore_patterns("__pycache__"))
+        logged = Model.log(
+            artifact_path=None,
+            flavor=mlflow.pyfunc,
+            name="model",
+            run_id=run.id,
+            python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
+            artifacts={"forecaster": str(folder), "library": str(library)},
+            signature=_signature(forecaster.layout),
+            # A local tag such as +cpu is on no public index.
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
+            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.model.history},
+        )
+    return logged.model_id
+
+
+def register(run: Run, name: str, model_id: str, tags: Mapping[str, object]) -> int:
+    """A new version, with the alias `challenger`. `champion` is never touched here."""
+    client = run.client
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    texts = {key: f"{value:.4g}" if isinstance(value, float) else str(value) for key, value in tags.items()}
+    created = client.create_model_version(name, f"models:/{model_id}", run.id, texts, model_id=model_id)
+    client.set_registered_model_alias(name, CHALLENGER, created.version)
+    run.log(tags={"model_version": created.version})
+    return int(created.version)
+
+
+def _signature(layout: Layout) -> ModelSignature:
+    # MLflow's `double` refuses integers, `long` blanks and `datetime` offsets. Our reader takes them all.
+    inputs = [ColSpec(AnyType(), name) for name in (layout.time, *layout.columns)]
+    outputs = [ColSpec("string", name) for name in ("origin", "time", "tag")]
+    outputs += [ColSpec("double", name) for name in ("forecast", "lower", "upper")]
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([ParamSpec("origin", "string", "")]))  # type: ignore[arg-type]

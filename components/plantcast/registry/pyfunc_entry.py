@@ -1,0 +1,51 @@
+"""The script that MLflow runs to load a Plantcast model. It is copied into each model, and stands alone."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel, PythonModelContext
+
+
+def _import_library(bundled: Path) -> str:
+    """The name under which the code that saved this model is loaded.
+
+    The bundled copy is named after its digest, so two models in one process each run their own code.
+    An installed Plantcast with that same digest is used in its place, as its kernels are compiled already.
+    """
+    try:
+        if bundled.name == f"plantcast_{importlib.import_module('plantcast.provenance').source_digest()}":
+            return "plantcast"
+    except ImportError:
+        pass
+    if bundled.name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(bundled.name, bundled / "__init__.py")
+        assert spec is not None
+        sys.modules[bundled.name] = importlib.util.module_from_spec(spec)
+    return bundled.name
+
+
+class PlantcastModel(PythonModel):
+    def load_context(self, context: PythonModelContext) -> None:
+        library = _import_library(Path(context.artifacts["library"]))
+        storage, frames, errors = (
+            importlib.import_module(f"{library}.{name}")
+            for name in ("forecaster.storage", "forecaster.frames", "errors")
+        )
+        self.forecaster = storage.load_forecaster(Path(context.artifacts["forecaster"]))
+        self._forecast, self._user_error = frames.forecast_frame, errors.PlantcastError
+
+    # MLflow would take a hint on `model_input` for a schema to enforce.
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+        try:
+            table, notes = self._forecast(self.forecaster, model_input, (params or {}).get("origin") or None)
+        except self._user_error as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        table.attrs["notes"] = notes
+        return table
+
+
+set_model(PlantcastModel())

@@ -1,0 +1,3 @@
+"""`read` and `init`."""
+
+COMMANDS = ()

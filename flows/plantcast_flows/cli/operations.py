@@ -1,0 +1,3 @@
+"""`monitor`, `schedule` and `serve`."""
+
+COMMANDS = ()

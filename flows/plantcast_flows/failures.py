@@ -1,0 +1,24 @@
+"""Turning an exception into one message."""
+
+import os
+import tempfile
+import traceback
+
+from plantcast.errors import PlantcastError, without_credentials
+from plantcast.home import home
+
+
+def explain(error: Exception) -> str:
+    """A user's error is its own message. Anything else also leaves its traceback in a file."""
+    if isinstance(error, PlantcastError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    summary = without_credentials(f"{type(error).__name__}: {error}")
+    try:
+        descriptor, path = tempfile.mkstemp(".log", "error-", home())
+        with os.fdopen(descriptor, "w", encoding="utf-8") as log:
+            log.write(without_credentials("".join(traceback.format_exception(error))))
+    except (OSError, PlantcastError):
+        return summary
+    return f"{summary}\nThis was unexpected. The details are in {path}."

@@ -1,0 +1,124 @@
+"""The Prefect API that flows report to: the team's if `PREFECT_API_URL` is set, or else an embedded one."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from plantcast.errors import StoreError, without_credentials
+from plantcast.home import home
+
+_START_SECONDS = 120
+_HISTORY_SECONDS = 15
+
+
+def listen(port: int) -> socket.socket:
+    """A socket on loopback; port 0 takes any free one."""
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise StoreError(f"Cannot listen on port {port}: {error}. Choose another port.") from None
+
+
+@contextmanager
+def embedded_server(port: int = 0, with_ui: bool = False) -> Iterator[str]:
+    """Yields the address at once. The server starts meanwhile, and early requests wait in its socket."""
+    os.environ["PREFECT_HOME"] = str(home() / "prefect")
+    with listen(port) as listener, (home() / "prefect.log").open("w") as log:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        settings = {
+            "PREFECT_API_URL": f"{address}/api",
+            # By default any web page in the user's browser could call it.
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address},{address.replace('127.0.0.1', 'localhost')}",
+            "PREFECT_SERVER_UI_ENABLED": str(with_ui),
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.5",
+            "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
+        }
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "plantcast_flows.local_server",
+                str(listener.fileno()),
+                "ui" if with_ui else "api",
+            ],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            env=os.environ | settings,
+            start_new_session=True,  # Ctrl-C must leave it time to record the cancelled run
+        )
+    try:
+        yield address
+    finally:
+        try:
+            process.communicate(timeout=10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def orchestrated() -> Iterator[None]:
+    """Enter before importing Prefect, which reads the address once."""
+    if os.environ.get("PREFECT_API_URL"):
+        yield
+        return
+    with embedded_server() as address:
+        os.environ["PREFECT_API_URL"] = f"{address}/api"
+        # A proxy set for the outside world must not be handed the loopback address.
+        for name in ("no_proxy", "NO_PROXY"):
+            os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
+        os.environ["PLANTCAST_EMBEDDED_API"] = "1"
+        try:
+            yield
+        finally:
+            del os.environ["PREFECT_API_URL"], os.environ["PLANTCAST_EMBEDDED_API"]
+
+
+def check_api() -> None:
+    """Waits for an embedded server to start, and only briefly for a team's."""
+    from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+    embedded = "PLANTCAST_EMBEDDED_API" in os.environ
+    timeout = {"timeout": _START_SECONDS if embedded else 5}
+    try:
+        with (
+            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
+            get_client(timeout, sync_client=True) as client,
+        ):
+            client.read_flows(limit=1)
+    except Exception as error:
+        cure = f"See {home() / 'prefect.log'}." if embedded else "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING."
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        message = f"Cannot use Prefect at {os.environ['PREFECT_API_URL']}: {cause}. {cure}"
+        raise StoreError(without_credentials(message)) from None
+
+
+def wait_for_history(task_runs: list[UUID]) -> None:
+    """Task states travel as events, and a server that stops too soon drops them."""
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=_HISTORY_SECONDS)
+    EventsWorker.drain_all(timeout=_HISTORY_SECONDS)
+    waiting, deadline = set(task_runs), time.monotonic() + _HISTORY_SECONDS
+    with get_client(sync_client=True) as client:
+        while waiting and time.monotonic() < deadline:
+            found = client.read_task_runs(task_run_filter=TaskRunFilter(id=TaskRunFilterId(any_=list(waiting)[:200])))
+            ended = {run.id for run in found if run.state and run.state.is_final()}
+            waiting -= ended
+            if not ended:
+                time.sleep(0.1)
