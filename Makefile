@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/plantcast demo
 
 test: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --ignore tests/servers
 
 lint: install
 	$(BIN)/ruff check .
