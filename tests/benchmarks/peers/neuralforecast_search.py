@@ -1,0 +1,86 @@
+"""AutoLSTM over its default search space, on its Optuna back end: one trial at a time on each core."""
+
+import math
+import os
+import time
+
+import numpy as np
+import optuna
+import torch
+from neuralforecast import NeuralForecast
+from neuralforecast.auto import AutoLSTM
+from neuralforecast.common._base_auto import OptunaOptions
+from problem import Problem
+from pytorch_lightning import Callback
+from worker import serve
+
+from .long_frames import long_frame
+from .scaling import Standardised
+from .settings import QUIET_TRAINER
+
+_CORES = len(os.sched_getaffinity(0))
+_VALIDATION_SHARE = 0.15
+# Not its defaults, but in its favour: early stopping saves most steps, and it errs less without its window scaler.
+_FAVOURS = {"early_stop_patience_steps": 3, "val_check_steps": 50, "scaler_type": "identity"}
+
+
+class Supervisor(Callback):
+    """Gives each trial one core and the refit all, and drops the trials that run past the deadline."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline, self.threads, self.steps = deadline, 1, 0
+
+    def __deepcopy__(self, _: dict) -> "Supervisor":
+        return self  # NeuralForecast copies its settings for each trial
+
+    def search_ended(self) -> None:
+        self.deadline, self.threads = math.inf, _CORES
+
+    def on_fit_start(self, *_: object) -> None:
+        torch.set_num_threads(self.threads)
+        torch.set_flush_denormal(True)
+
+    def on_train_batch_start(self, *_: object) -> None:
+        if time.time() > self.deadline:
+            raise optuna.TrialPruned
+        self.steps += 1
+
+
+def search(problem: str, trials: int, seconds: float, overrides: dict, forecasts_file: str) -> dict:
+    given, supervisor = Problem.load(problem), Supervisor(time.time() + seconds)
+    horizon, targets, planned, observed = given.horizon, given.targets, given.planned, given.helpers + given.observed
+    default_space = AutoLSTM.get_default_config(horizon, "optuna")
+    fixed = {"futr_exog_list": planned, "hist_exog_list": observed, "callbacks": [supervisor]}
+
+    class SupervisedAutoLSTM(AutoLSTM):
+        def _optuna_tune_model(self, *arguments: object, **keys: object) -> optuna.Study:
+            study = super()._optuna_tune_model(*arguments, **keys)
+            supervisor.search_ended()
+            return study
+
+    auto = SupervisedAutoLSTM(
+        horizon,
+        config=lambda trial: default_space(trial) | fixed | _FAVOURS | QUIET_TRAINER | overrides,
+        search_alg=optuna.samplers.TPESampler(seed=0),
+        num_samples=trials,
+        time_budget=seconds,
+        backend="optuna",
+        optuna_options=OptunaOptions(study_kwargs={"n_jobs": _CORES}),
+        alias="forecast",
+    )
+    scaled, forecaster = Standardised(given.records, given.fitted_rows), NeuralForecast([auto], freq=1)
+    fitted = long_frame(scaled.table, np.arange(given.fitted_rows)[None], targets, planned + observed)
+    forecaster.fit(fitted, val_size=int(_VALIDATION_SHARE * given.fitted_rows))
+
+    auto, origins = forecaster.models[0], given.origin_rows[:, None]
+    past = long_frame(scaled.table, origins + np.arange(1 - auto.model.input_size, 1), targets, planned + observed)
+    plan = long_frame(scaled.table, origins + np.arange(1, horizon + 1), targets, planned, with_targets=False)
+    result = forecaster.predict(past, futr_df=plan).sort_values(["unique_id", "ds"])
+    forecasts = result["forecast"].to_numpy().reshape(len(origins), len(targets), horizon).swapaxes(1, 2)
+    np.save(forecasts_file, scaled.to_plant_units(forecasts, targets))
+    finished = sum(trial.state != optuna.trial.TrialState.PRUNED for trial in auto.results.trials)
+    return {"finished": finished, "work": f"{supervisor.steps} steps"}
+
+
+if __name__ == "__main__":
+    serve(search)
