@@ -27,14 +27,8 @@ _FAVOURS = {"early_stop_patience_steps": 3, "val_check_steps": 50, "scaler_type"
 class Supervisor(Callback):
     """Gives each trial one core and the refit all, and drops the trials that run past the deadline."""
 
-    def __init__(self, deadline: float) -> None:
-        self.deadline, self.threads, self.steps = deadline, 1, 0
-
-    def __deepcopy__(self, _: dict) -> "Supervisor":
-        return self  # NeuralForecast copies its settings for each trial
-
-    def search_ended(self) -> None:
-        self.deadline, self.threads = math.inf, _CORES
+    # Kept on the class, since each trial gets a copy of the callback.
+    deadline, threads, steps = math.inf, 1, 0
 
     def on_fit_start(self, *_: object) -> None:
         torch.set_num_threads(self.threads)
@@ -43,19 +37,19 @@ class Supervisor(Callback):
     def on_train_batch_start(self, *_: object) -> None:
         if time.time() > self.deadline:
             raise optuna.TrialPruned
-        self.steps += 1
+        Supervisor.steps += 1
 
 
 def search(problem: str, trials: int, seconds: float, overrides: dict, forecasts_file: str) -> dict:
-    given, supervisor = Problem.load(problem), Supervisor(time.time() + seconds)
+    given, Supervisor.deadline = Problem.load(problem), time.time() + seconds
     horizon, targets, planned, observed = given.horizon, given.targets, given.planned, given.helpers + given.observed
     default_space = AutoLSTM.get_default_config(horizon, "optuna")
-    fixed = {"futr_exog_list": planned, "hist_exog_list": observed, "callbacks": [supervisor]}
+    fixed = {"futr_exog_list": planned, "hist_exog_list": observed, "callbacks": [Supervisor()]}
 
     class SupervisedAutoLSTM(AutoLSTM):
         def _optuna_tune_model(self, *arguments: object, **keys: object) -> optuna.Study:
             study = super()._optuna_tune_model(*arguments, **keys)
-            supervisor.search_ended()
+            Supervisor.deadline, Supervisor.threads = math.inf, _CORES
             return study
 
     auto = SupervisedAutoLSTM(
@@ -79,7 +73,7 @@ def search(problem: str, trials: int, seconds: float, overrides: dict, forecasts
     forecasts = result["forecast"].to_numpy().reshape(len(origins), len(targets), horizon).swapaxes(1, 2)
     np.save(forecasts_file, scaled.to_plant_units(forecasts, targets))
     finished = sum(trial.state != optuna.trial.TrialState.PRUNED for trial in auto.results.trials)
-    return {"finished": finished, "work": f"{supervisor.steps} steps"}
+    return {"finished": finished, "work": f"{Supervisor.steps} steps"}
 
 
 if __name__ == "__main__":
