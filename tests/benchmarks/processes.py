@@ -13,8 +13,8 @@ PEERS_PYTHON = HERE.parents[1] / ".venv-peers" / "bin" / "python"
 CORES = sorted(os.sched_getaffinity(0))
 ONE_CORE = CORES[-1:]
 
-# Inherited, these would pick slower kernels, starve a side of threads, or send runs to a team's servers.
-_NOT_INHERITED = ("OPENBLAS_", "OMP_", "MKL_", "MALLOC_", "MLFLOW_", "PREFECT_", "PLANTCAST_")
+# Inherited, these would pick slower kernels, starve a side of threads, slow imports, or reach a team's servers.
+_NOT_INHERITED = ("OPENBLAS_", "OMP_", "MKL_", "MALLOC_", "MLFLOW_", "PREFECT_", "PLANTCAST_", "PYTHONDONTWRITE")
 _PEER_SETTINGS = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",

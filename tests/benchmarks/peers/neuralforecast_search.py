@@ -40,6 +40,11 @@ class Supervisor(Callback):
         Supervisor.steps += 1
 
 
+class RepeatableSampler(optuna.samplers.TPESampler):
+    def reseed_rng(self) -> None:
+        """Optuna drops the seed when trials run side by side, and trials differ a hundredfold in cost."""
+
+
 def search(problem: str, trials: int, seconds: float, overrides: dict, forecasts_file: str) -> dict:
     given, Supervisor.deadline = Problem.load(problem), time.time() + seconds
     horizon, targets, planned, observed = given.horizon, given.targets, given.planned, given.helpers + given.observed
@@ -55,7 +60,7 @@ def search(problem: str, trials: int, seconds: float, overrides: dict, forecasts
     auto = SupervisedAutoLSTM(
         horizon,
         config=lambda trial: default_space(trial) | fixed | _FAVOURS | QUIET_TRAINER | overrides,
-        search_alg=optuna.samplers.TPESampler(seed=0),
+        search_alg=RepeatableSampler(seed=0),
         num_samples=trials,
         time_budget=seconds,
         backend="optuna",
