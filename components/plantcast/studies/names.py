@@ -1,0 +1,15 @@
+"""The studies' names and defaults. It imports nothing slow, as `--help` reads it."""
+
+from enum import StrEnum
+
+DEFAULT_SEEDS = 3
+DEFAULT_SAMPLES = 4096  # over twice the gibbsite paper's epoch, so only long records are sampled
+LARGEST_SIZE = 200
+
+
+class StudyName(StrEnum):
+    features = "features"
+    architectures = "architectures"
+    width = "width"
+    kernel = "kernel"
+    extractors = "extractors"
