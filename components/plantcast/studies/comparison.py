@@ -104,7 +104,8 @@ def compare(
 
 def _score(dataset: Dataset, origins: list[np.ndarray], forecasts: np.ndarray) -> Scores:
     """`forecasts` holds those of each period's `origins`, one period after the other."""
-    targets, overall, columns = list(dataset.layout.targets), {}, {}
+    targets, overall = list(dataset.layout.targets), {}
+    columns: dict[str, np.ndarray] = {}
     by_period = np.split(forecasts, np.cumsum([len(each) for each in origins])[:-1])
     for period, rows, forecast in zip(PERIODS, origins, by_period, strict=True):
         judged = {
