@@ -1,5 +1,6 @@
 """The plant file's keys, their defaults and their rules."""
 
+from .operations import Monitoring, Promotion, Retention, Schedule
 from .plant import Area, Plant
 from .records import AreaTags, TagRules
 from .training import Architecture, AutoencoderSettings, BaseSettings, Cleaning, Recipe, Search, SplitShares
@@ -11,8 +12,12 @@ __all__ = [
     "AutoencoderSettings",
     "BaseSettings",
     "Cleaning",
+    "Monitoring",
     "Plant",
+    "Promotion",
     "Recipe",
+    "Retention",
+    "Schedule",
     "Search",
     "SplitShares",
     "TagRules",

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from ..errors import ConfigError
 from ..names import suggest
+from .operations import Monitoring, Promotion, Retention, Schedule
 from .records import AreaRecords
 from .section import Section, Share
 from .training import Architecture, AutoencoderSettings, BaseSettings, Cleaning, Recipe, Search, SplitShares
@@ -34,6 +35,10 @@ class Area(AreaRecords):
     recipe: Recipe = Recipe()
     preset: str | None = None
     network: Architecture | None = None
+    schedule: Schedule = Schedule()
+    promotion: Promotion = Promotion()
+    retention: Retention = Retention()
+    monitoring: Monitoring = Monitoring()
 
 
 class Plant(Section):

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from ..names import listing
+
 FEWEST_BLOCKS = 4
 _MOST_BLOCKS = 30
 _CONFIDENCE = 0.95
@@ -18,6 +20,19 @@ class Verdict(NamedTuple):
     passed: bool
     reason: str
     relative_mae: dict[str, float]  # of the model against the rival, by target
+    undecided: bool = False  # there was too little to judge
+
+
+def judge(judged: pd.DataFrame, step: pd.Timedelta) -> dict[str, Verdict]:
+    """The verdict against persistence and, if there is a `champion` column, against the champion.
+
+    A target that the champion does not forecast has only persistence to beat.
+    """
+    verdicts = {"persistence": compare(judged, "persistence", step)}
+    if "champion" in judged:
+        shared = judged["tag"].isin(judged.dropna(subset="champion")["tag"].unique())
+        verdicts["champion"] = compare(judged[shared], "champion", step)
+    return verdicts
 
 
 def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
@@ -29,7 +44,7 @@ def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
     horizon, tags = int(judged["step"].max()), judged["tag"].unique()
     rows = judged.dropna(subset=["actual", "forecast", rival])
     if unmeasured := [tag for tag in tags if tag not in set(rows["tag"].unique())]:
-        return Verdict(False, f"{', '.join(unmeasured)} was not measured in the judged period", {})
+        return Verdict(False, f"{listing(unmeasured)} was not measured in the judged period", {}, undecided=True)
     elapsed = (rows["origin"] - rows["origin"].min()) / step
     span = int(elapsed.max()) + 1
     count = min(span // horizon, _MOST_BLOCKS)
@@ -47,6 +62,7 @@ def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
             False,
             f"too few origins to tell it from chance: the judged period needs {needed} more records",
             by_target,
+            undecided=True,
         )
 
     # Each block's gain, as a share of the rival's mean error; its mean over blocks is 1 - the ratio.

@@ -10,6 +10,7 @@ from ..data.layout import Layout
 from ..data.preprocessing import Prepared, Preprocessor
 from ..data.windows import Windows
 from ..errors import ModelError
+from ..models.autoencoder import Autoencoder
 from ..models.base import Base
 from ..models.encoder import Encoder
 from ..models.network import Network, network_columns
@@ -23,14 +24,22 @@ class Points(NamedTuple):
     base: np.ndarray | None = None  # like `values`, before the network's correction
 
 
+class DriftReference(NamedTuple):
+    """What the fitted records looked like. Monitoring reads it; no forecast does."""
+
+    autoencoder: Autoencoder
+    usual_errors: np.ndarray  # [columns]: the mean squared reconstruction error at the top of its usual range
+
+
 @dataclass(frozen=True)
 class PointModel:
-    """`base` goes with an anchored network, and `encoder` with one that reads its features."""
+    """`base` goes with an anchored network, `encoder` with one that reads its features, `drift` with a refit."""
 
     preprocessor: Preprocessor
     network: Network
     base: Base | None
     encoder: Encoder | None
+    drift: DriftReference | None = None
 
     @property
     def parameters(self) -> int:

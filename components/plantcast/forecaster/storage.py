@@ -17,12 +17,13 @@ from ..data.preprocessing import Preprocessor
 from ..data.scaling import TagStatistics
 from ..errors import ModelError
 from ..models.analogues import Analogues
+from ..models.autoencoder import Autoencoder
 from ..models.base import Base
 from ..models.encoder import Encoder, EncoderShape
 from ..models.linear import LinearPath, Terms
 from ..models.network import Widths, build_network
 from .intervals import Intervals
-from .model import Forecaster, PointModel
+from .model import DriftReference, Forecaster, PointModel
 
 FORMAT_VERSION = 1
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
@@ -37,6 +38,7 @@ class Manifest(_Version):
     cleaning: Cleaning
     architecture: Architecture
     encoder: EncoderShape | None
+    autoencoder: EncoderShape | None
     adaptation: float | None  # None without a base
     interval: float
     fitted_until: str
@@ -50,6 +52,9 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
     arrays |= _named("network", model.network.state_dict())
     if model.encoder:
         arrays |= _named("encoder", model.encoder.state_dict())
+    if model.drift:
+        arrays |= _named("autoencoder", model.drift.autoencoder.state_dict())
+        arrays["usual_errors"] = model.drift.usual_errors
     if model.base:
         for target, (path, analogues) in enumerate(zip(model.base.paths, model.base.analogues, strict=True)):
             fields = path._asdict()
@@ -61,6 +66,7 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
         cleaning=model.preprocessor.cleaning,
         architecture=model.network.architecture,
         encoder=model.encoder.shape if model.encoder else None,
+        autoencoder=model.drift.autoencoder.encoder.shape if model.drift else None,
         adaptation=model.base.adaptation if model.base else None,
         interval=forecaster.intervals.level,
         fitted_until=forecaster.fitted_until.isoformat(),
@@ -91,10 +97,13 @@ def _assemble(manifest: Manifest, arrays: dict[str, np.ndarray]) -> Forecaster:
         manifest.architecture, Widths.of(layout, manifest.encoder.sizes[-1] if manifest.encoder else 0)
     )
     _restore(network, _group("network", arrays))
-    encoder = base = None
+    encoder = base = drift = None
     if manifest.encoder:
         encoder = Encoder(manifest.encoder)
         _restore(encoder, _group("encoder", arrays))
+    if manifest.autoencoder:
+        drift = DriftReference(Autoencoder(Encoder(manifest.autoencoder), torch.Generator()), arrays["usual_errors"])
+        _restore(drift.autoencoder, _group("autoencoder", arrays))
     if manifest.adaptation is not None:
         targets = range(len(layout.targets))
         paths = [
@@ -104,7 +113,7 @@ def _assemble(manifest: Manifest, arrays: dict[str, np.ndarray]) -> Forecaster:
         base = Base(paths, [Analogues(**group) if group else None for group in groups], manifest.adaptation)
     preprocessor = Preprocessor(layout, TagStatistics(**_group("statistics", arrays)), manifest.cleaning)
     return Forecaster(
-        PointModel(preprocessor, network, base, encoder),
+        PointModel(preprocessor, network, base, encoder, drift),
         Intervals(manifest.interval, arrays["half_widths"]),
         layout.grid.align(pd.Timestamp(manifest.fitted_until), "the model"),
     )

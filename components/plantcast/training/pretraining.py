@@ -41,8 +41,13 @@ class Pretrained(NamedTuple):
 
 
 def pretrain(dataset: Dataset, area: Area, settings: AutoencoderSettings | None = None) -> Pretrained:
+    model, curve = fit_autoencoder(dataset, area, settings or area.autoencoder)
+    return Pretrained(model.encoder, curve)
+
+
+def fit_autoencoder(dataset: Dataset, area: Area, settings: AutoencoderSettings) -> tuple[Autoencoder, Curve]:
     """Stops early on the validation period, if the dataset has one."""
-    settings, inputs = settings or area.autoencoder, dataset.data.inputs
+    inputs = dataset.data.inputs
     encoder = unit_range_encoder(dataset, autoencoder_shape(inputs.shape[1], settings))
     model = Autoencoder(encoder, torch.Generator().manual_seed(area.seed))
     held_out = sampled_rows(dataset, dataset.split.validation)
@@ -60,7 +65,8 @@ def pretrain(dataset: Dataset, area: Area, settings: AutoencoderSettings | None 
         area.accelerator,
         validate if len(held_out) else None,
     )
-    return Pretrained(standardise_code(encoder, dataset), curve)
+    standardise_code(encoder, dataset)
+    return model, curve
 
 
 def pretraining_recipe(settings: AutoencoderSettings) -> Recipe:

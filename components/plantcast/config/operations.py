@@ -1,0 +1,63 @@
+"""The keys that keep an area running unattended. All that changes production is off until asked for."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from .records import _check_delay
+from .section import Count, Section, Share
+
+Multiple = Annotated[float, Field(gt=1)]
+
+
+def _check_cron(text: str) -> str:
+    from cronsim import CronSim, CronSimError  # a stored model carries this package, and has no use for cron
+
+    try:
+        if len(text.split()) != 5:
+            raise CronSimError("it needs five fields")
+        CronSim(text, datetime.now())
+    except CronSimError as error:
+        raise ValueError(f"'{text}' is not a cron schedule ({error}); write it as '0 6 * * *'") from None
+    return text
+
+
+Cron = Annotated[str, AfterValidator(_check_cron)]
+
+
+class Schedule(Section):
+    """`plan` is read and `out` is written by each scheduled forecast. Both are relative to the plant file."""
+
+    train: Cron | None = None
+    forecast: Cron | None = None
+    monitor: Cron | None = None
+    plan: Path | None = None
+    out: Path | None = None
+
+    def crons(self) -> dict[str, str]:
+        return self.model_dump(include={"train", "forecast", "monitor"}, exclude_none=True)
+
+
+class Promotion(Section):
+    automatic: bool = False
+
+
+class Retention(Section):
+    """How many of the newest to keep. `trials` counts training runs. Left out, everything is kept."""
+
+    versions: Count | None = None
+    trials: Count | None = None
+    forecasts: Count | None = None
+
+
+class Monitoring(Section):
+    """`window` is in steps. It and `stale_after` follow the horizon and the step unless given."""
+
+    window: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
+    stale_after: Annotated[str, AfterValidator(_check_delay)] | None = None
+    error_limit: Multiple = 2.0
+    coverage_tolerance: Share = 0.3
+    drift_limit: Multiple = 1.75
+    retrain: bool = False

@@ -1,0 +1,101 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plantcast.config import Monitoring
+from plantcast.evaluation import monitoring
+from plantcast.evaluation.hindsight import Hindsight
+from plantcast.forecaster.forecasting import forecast
+from plantcast.forecaster.storage import load_forecaster, save_forecaster
+from production import RECORDS, strong
+
+SETTINGS = Monitoring()
+
+
+def present(records=RECORDS):
+    return Hindsight(strong()[0], records.astype(float))
+
+
+def changed(tag, rows, change):
+    records = RECORDS.astype(float)
+    records.loc[records.index[-rows:], tag] = change(records[tag][-rows:])
+    return records
+
+
+def forecast_checks(records):
+    now = present(records)
+    judged = now.with_outcomes(now.backtest(now.origins_since(monitoring.window_start(now, SETTINGS))))
+    return monitoring.check_forecasts(judged, strong()[1], 0.8, SETTINGS)
+
+
+def test_a_steady_plant_raises_no_alarm():
+    checks = [
+        *forecast_checks(RECORDS),
+        monitoring.check_drift(present(), SETTINGS),
+        monitoring.check_stale(present(), RECORDS.index[-1], SETTINGS),
+        monitoring.check_frozen(present()),
+    ]
+    assert [check.state for check in checks] == ["ok"] * 5
+
+
+def test_outcomes_are_the_measurements_and_the_last_value_at_the_origin():
+    now = present(RECORDS[:803])
+    judged = now.with_outcomes(now.backtest(RECORDS.index[[800]])).query("tag == 'level'")
+    assert judged["step"].tolist() == [1, 2, 3, 4, 5, 6]
+    np.testing.assert_array_equal(judged["actual"], [*RECORDS["level"][801:803], *[np.nan] * 4])
+    assert set(judged["persistence"]) == {RECORDS["level"].iloc[800]}
+
+
+def test_a_target_that_turns_wild_alarms_error_and_coverage():
+    noise = np.random.default_rng(0).normal(0, 40, 100)
+    error, coverage = forecast_checks(changed("level", 100, lambda level: level + noise))
+    assert (error.state, error.tags[0], coverage.state, coverage.tags[0]) == ("alarm", "level") * 2
+
+
+def test_records_that_the_model_was_fitted_on_are_never_scored():
+    assert present(RECORDS[:705]).origins_since(RECORDS.index[0])[0] == RECORDS.index[699]
+    assert [check.state for check in forecast_checks(RECORDS[:705])] == ["waiting"] * 2
+    assert monitoring.check_drift(present(RECORDS[:705]), SETTINGS).message == "needs 25 more records since the fit"
+
+
+@pytest.mark.parametrize("shift", [8, 1000])
+def test_drift_names_the_tag_that_moved(shift):
+    check = monitoring.check_drift(present(changed("feed", 40, lambda feed: feed + shift)), SETTINGS)
+    assert (check.state, check.tags[0]) == ("alarm", "feed")
+
+
+def test_the_autoencoder_is_stored_with_a_network_on_raw_tags_and_changes_no_forecast(tmp_path):
+    forecaster, records = strong()[0], RECORDS.astype(float)
+    assert forecaster.model.encoder is None
+    save_forecaster(forecaster, tmp_path)
+    loaded = load_forecaster(tmp_path)
+    assert monitoring.check_drift(Hindsight(loaded, records), SETTINGS) == monitoring.check_drift(present(), SETTINGS)
+    without = replace(forecaster, model=replace(forecaster.model, drift=None))
+    pd.testing.assert_frame_equal(forecast(loaded, records).table, forecast(without, records).table)
+
+
+@pytest.mark.parametrize(("hours", "stale_after", "state"), [(3, None, "ok"), (4, None, "alarm"), (4, "1D", "ok")])
+def test_a_source_that_stops_is_stale(hours, stale_after, state):
+    now = RECORDS.index[-1] + pd.Timedelta(hours=hours)
+    assert monitoring.check_stale(present(), now, Monitoring(stale_after=stale_after)).state == state
+
+
+def test_a_plan_written_ahead_does_not_make_the_source_fresh():
+    records = RECORDS.astype(float)
+    records.loc[records.index[-10:], records.columns != "valve"] = np.nan
+    assert monitoring.check_stale(present(records), records.index[-1], SETTINGS).state == "alarm"
+
+
+def test_a_target_is_stale_against_its_own_habit():
+    records = changed("level", 10, lambda _: np.nan)
+    records["purity"] = records["purity"][::24]
+    assert monitoring.check_stale(present(records), records.index[-1], SETTINGS).tags == ("level",)
+
+
+def test_a_stuck_sensor_is_frozen_but_a_set_point_or_a_resting_pump_is_not():
+    records = changed("feed", 30, lambda feed: feed.iloc[0])
+    records.loc[records.index[-300:], "valve"] = 50
+    records.loc[records.index[np.r_[100:160, -60:0]], "pumps"] = 0
+    assert monitoring.check_frozen(present(records)).tags == ("feed",)
