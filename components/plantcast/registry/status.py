@@ -1,12 +1,15 @@
 """Each area's models, scores and last training."""
 
+import json
 import math
 from datetime import UTC, datetime
 from typing import Any
 
+from .catalogue import model_tags
 from .store import Store
 from .versions import CHALLENGER, CHAMPION, aliases
 
+HEALTH_TAG = "health"
 _TEXT_TAGS = ("family", "fitted_until", "gate")
 
 
@@ -15,10 +18,13 @@ def area_status(store: Store, plant: str, area: str, name: str) -> dict[str, Any
     status: dict[str, Any] = {alias: known.get(alias) for alias in (CHAMPION, CHALLENGER)}
     status["scores"] = {alias: _scores(store, name, known[alias]) if alias in known else None for alias in status}
     status["last_training"] = last = _last_training(store, plant, area)
-    if last and last["state"] in ("FAILED", "KILLED"):
-        status["health"] = "last training failed"
-    else:
-        status["health"] = "ok" if CHAMPION in known else "no champion" if known else "no model"
+    monitored = json.loads(model_tags(store, name).get(HEALTH_TAG, "null"))
+    # What was found of an earlier champion says nothing of this one.
+    status["monitoring"] = monitored if monitored and monitored["version"] == known.get(CHAMPION) else None
+    troubles = ["last training failed"] if last and last["state"] in ("FAILED", "KILLED") else []
+    if status["monitoring"] and monitored["alarms"]:
+        troubles.append(f"alarm: {', '.join(monitored['alarms'])}")
+    status["health"] = "; ".join(troubles) or ("ok" if CHAMPION in known else "no champion" if known else "no model")
     return status
 
 

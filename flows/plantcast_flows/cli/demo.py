@@ -37,11 +37,11 @@ def demo(
     loaded = load_plant(plant_file)
     for name in loaded.areas:
         try:
-            run_gate(loaded.model_name(name))
+            run_gate(loaded, name)
         except ModelError as refusal:
             say(str(refusal), "yellow")
         forecast(plant_file, plant_file.with_name(f"forecast-{name}.csv"), name, "challenger")
-    say(f"\nThe data is simulated. Next: `plantcast status {plant_file}` and `plantcast ui`.")
+    say(f"\nThe data is simulated. Next: `plantcast ui`, or `plantcast status|monitor|serve {plant_file}`.")
 
 
 def write_demo(plant: DemoPlant, plant_file: Path) -> None:

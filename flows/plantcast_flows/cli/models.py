@@ -1,12 +1,21 @@
-"""`status` and `promote`."""
+"""`status`, `promote`, `rollback` and `history`."""
 
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plantcast.errors import ConfigError
+
 from ..terminal import say, show_table
 from .options import OneArea, PlantFile, chosen_area
+
+if TYPE_CHECKING:
+    from plantcast.config import Plant
+    from plantcast.registry.moves import Move
+
+Reason = Annotated[str | None, typer.Option(help="Why; it is kept in the history.")]
 
 
 def status(plant_file: PlantFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
@@ -31,25 +40,71 @@ def status(plant_file: PlantFile, as_json: Annotated[bool, typer.Option("--json"
     show_table(["Area", "Champion", "Test error", "Challenger", "Test error", "Last training", "Health"], rows)
 
 
-def promote(plant_file: PlantFile, area: OneArea = None) -> None:
-    """Make the challenger the champion, if it passes the gate."""
-    from plantcast.plant_file import load_plant
-
-    plant = load_plant(plant_file)
-    if not run_gate(plant.model_name(chosen_area(plant, area))):
-        raise typer.Exit(1)
-
-
-def run_gate(model_name: str) -> bool:
+def promote(
+    plant_file: PlantFile,
+    area: OneArea = None,
+    model: Annotated[str, typer.Option(help="challenger or a version number.")] = "challenger",
+    force: Annotated[bool, typer.Option("--force", help="Skip the gate. Needs --reason.")] = False,
+    reason: Reason = None,
+) -> None:
+    """Make the challenger the champion, if it beats persistence and the present champion."""
+    if force != (reason is not None):
+        raise ConfigError("--force and --reason go together: say why the gate is overridden.")
+    plant, area = _open(plant_file, area)
+    if reason is None:
+        if not run_gate(plant, area, model):
+            raise typer.Exit(1)
+        return
     from plantcast.registry import promotion
     from plantcast.registry.store import Store
 
-    version, verdict = promotion.promote(Store(), model_name)
-    if verdict.passed:
-        say(f"{model_name} version {version} is the champion: {verdict.reason}.", "green")
-    else:
-        say(f"{model_name} version {version} is not promoted: {verdict.reason}.", "red", error=True)
-    return verdict.passed
+    name = plant.model_name(area)
+    move = promotion.force(Store(), name, reason, model)
+    say(_sentence(name, move) if move else f"That version is the champion of {name} already.", "green")
 
 
-COMMANDS = (status, promote)
+def run_gate(plant: "Plant", area: str, model: str = "challenger") -> bool:
+    from plantcast.registry import promotion
+    from plantcast.registry.store import Store
+
+    name = plant.model_name(area)
+    rulings = promotion.promote(Store(), name, plant.area(area), model)
+    for ruling in rulings:
+        say(ruling.sentence(name), "green" if ruling.passed else "red", error=not ruling.passed)
+    return rulings[-1].passed
+
+
+def rollback(plant_file: PlantFile, area: OneArea = None, reason: Reason = None) -> None:
+    """Undo the last move of the champion. Run it again to go further back."""
+    plant, area = _open(plant_file, area)
+    from plantcast.registry import promotion
+    from plantcast.registry.store import Store
+
+    name = plant.model_name(area)
+    say(_sentence(name, promotion.rollback(Store(), name, reason)), "green")
+
+
+def history(plant_file: PlantFile, area: OneArea = None) -> None:
+    """Show every move of the champion: who, when, why, and the version before."""
+    plant, area = _open(plant_file, area)
+    from plantcast.registry.moves import exclusively
+    from plantcast.registry.store import Store
+
+    with exclusively(Store(), plant.model_name(area)) as ledger:
+        rows = [[move.when, move.kind, move.before, move.version, move.who, move.why] for move in ledger.moves]
+    show_table(["When", "Move", "From", "To", "Who", "Why"], rows)
+
+
+def _open(plant_file: Path, area: str | None) -> tuple["Plant", str]:
+    from plantcast.plant_file import load_plant
+
+    plant = load_plant(plant_file)
+    return plant, chosen_area(plant, area)
+
+
+def _sentence(name: str, move: "Move") -> str:
+    replaced = f", in place of version {move.before}" if move.before else ""
+    return f"{name} version {move.version} is the champion{replaced}."
+
+
+COMMANDS = (status, promote, rollback, history)

@@ -1,0 +1,55 @@
+# ruff: noqa: F811
+import pytest
+
+from plantcast.errors import ConfigError
+from plantcast.forecaster.forecasting import backtest
+from plantcast.registry.health import check_health, claim_retraining
+from plantcast.registry.kept_forecasts import keep_forecast
+from plantcast.registry.status import area_status
+from production import RECORDS, strong, works  # noqa: F401
+
+DRIFTED = RECORDS.assign(feed=RECORDS["feed"].where(RECORDS.index < RECORDS.index[1100], RECORDS["feed"] + 8))
+
+
+def status(works):
+    return area_status(works.store, works.plant_name, "tank", works.name)["health"]
+
+
+def test_kept_forecasts_are_scored_once_measurements_arrive(works):
+    works.crown(strong())
+    for row in range(700, 730, 6):
+        table = backtest(strong()[0], RECORDS, RECORDS.index[[row]]).table
+        # Far from what the model gives now, so an alarm shows that the kept numbers are the ones scored.
+        table.loc[table["tag"] == "purity", ["forecast", "lower", "upper"]] += 20
+        assert keep_forecast(works.store, works.plant_name, "tank", 1, table)
+    assert not keep_forecast(works.store, works.plant_name, "tank", 1, table)
+    works.write(RECORDS[:740])
+    assert check_health(works.store, works.plant, "tank", str(RECORDS.index[705])).checks[0].state == "waiting"
+    assert status(works) == "ok"
+
+    health = check_health(works.store, works.plant, "tank")
+    assert health.scored == "5 kept forecasts"
+    assert [check.tags for check in health.checks[:2]] == [("purity",)] * 2
+    assert status(works) == "alarm: error, coverage, stale"
+    works.crown(strong())
+    assert status(works) == "ok"
+    assert check_health(works.store, works.plant, "tank").scored.startswith("a backtest")
+
+
+def test_retraining_is_opt_in_skips_bad_data_and_is_not_repeated(works):
+    def claims(records=DRIFTED, **settings):
+        works.write(records, monitoring=settings)
+        return claim_retraining(works.store, works.plant, "tank", check_health(works.store, works.plant, "tank"))
+
+    works.crown(strong())
+    fresh = {"stale_after": "30000D"}
+    assert not claims(**fresh)
+    assert not claims(retrain=True)
+    assert not claims(RECORDS, retrain=True, **fresh)
+    assert [claims(DRIFTED[:rows], retrain=True, **fresh) for rows in (1190, 1195, 1196)] == [True, False, True]
+
+
+@pytest.mark.parametrize("cron", ["daily", "61 * * * *", "* * * * * *"])
+def test_a_wrong_cron_is_refused_with_the_plant_file(works, cron):
+    with pytest.raises(ConfigError, match=r"schedule\.train: .* is not a cron schedule"):
+        works.write(RECORDS, schedule={"train": cron})

@@ -1,0 +1,172 @@
+# ruff: noqa: F811
+import getpass
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+from plantcast.errors import ConfigError, ModelError
+from plantcast.forecaster.forecasting import forecast
+from plantcast.registry import moves
+from plantcast.registry.catalogue import all_runs, all_versions
+from plantcast.registry.kept_forecasts import forecast_runs, keep_forecast
+from plantcast.registry.moves import recorded_moves
+from plantcast.registry.promotion import force, rollback
+from plantcast.registry.retention import prune
+from plants import cli
+from production import RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
+
+
+def evidence(works, version):
+    return json.loads(works.tags(version)["gate_evidence"])
+
+
+def copies(works, count, **tags):
+    """More versions of the newest one's files, which is quicker than packaging them again."""
+    newest = next(iter(all_versions(works.store, works.name).values()))
+    for _ in range(count):
+        made = works.store.client.create_model_version(works.name, newest.source, newest.run_id, newest.tags | tags)
+        works.store.client.set_registered_model_alias(works.name, "challenger", made.version)
+
+
+def test_the_first_champion_is_judged_on_its_test_period_and_the_move_is_recorded(works):
+    works.register(strong())
+    assert works.promote()[0].passed
+    (move,) = recorded_moves(works.store, works.name)
+    assert (works.champion, move.kind, move.version, move.before) == (1, "promote", 1, None)
+    assert move.who.startswith(getpass.getuser()) and "persistence" in move.why and pd.Timestamp(move.when).tz
+    assert works.tags(1)["gate"].startswith("passed")
+    assert works.promote()[0].reason == "it is the champion already"
+
+
+def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_saw(works):
+    works.crown(as_if_fitted_on(620, weak()))
+    works.register(strong())
+    assert works.promote()[0].passed
+    found = evidence(works, 2)
+    assert (works.champion, found["champion"], found["period"]) == (2, 1, "its test period")
+    assert pd.Timestamp(found["from"]) == RECORDS.index[619] > strong()[1]["origin"].min()
+    assert found["relative_mae"]["champion"]["level"] < 1
+
+
+def test_a_challenger_waits_for_exactly_the_records_it_asks_for(works):
+    works.crown(as_if_fitted_on(700, weak()))
+    works.register(strong())
+    works.write(RECORDS[:710])
+    (ruling,) = works.promote()
+    assert (ruling.outcome, works.champion) == ("waiting", 1) and "needs 14 more records" in works.tags(2)["gate"]
+    works.write(RECORDS[:724])
+    assert works.promote()[0].period == "the records since the fit"
+    assert pd.Timestamp(evidence(works, 2)["from"]) == RECORDS.index[699]
+
+
+@pytest.mark.parametrize(("challenger", "reason"), [(weak, "clearly worse than champion"), (strong, "no gain")])
+def test_a_worse_or_equal_challenger_is_refused(works, challenger, reason):
+    works.crown(strong())
+    works.register(challenger())
+    works.write(RECORDS)
+    (ruling,) = works.promote()
+    assert (ruling.outcome, works.champion) == ("refused", 1) and reason in works.tags(2)["gate"]
+    assert pd.Timestamp(evidence(works, 2)["from"]) >= RECORDS.index[699]
+
+
+def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works):
+    works.crown(as_if_fitted_on(899, weak()))
+    works.register(as_if_fitted_on(900, strong()))
+    for rows in (1190, 1200):
+        works.register(as_if_fitted_on(rows, (strong()[0], strong()[1][:12])))
+    works.write(RECORDS, retention={"versions": 1})
+    prune(works.store, works.plant, "tank")
+    assert [(each.version, each.outcome) for each in works.promote()] == [(4, "waiting"), (2, "passed")]
+    assert works.champion == 2
+
+
+def test_a_champion_that_cannot_read_the_records_leaves_only_force(works):
+    works.crown(weak())
+    works.register(strong())
+    works.write(RECORDS.drop(columns="feed"))
+    with pytest.raises(ModelError, match=r"feed.*--force"):
+        works.promote()
+    assert force(works.store, works.name, "feed is gone").before == 1
+
+
+def test_rollbacks_walk_back_and_automatic_promotion_does_not_undo_them(works):
+    works.crown(strong())
+    for _ in range(2):
+        copies(works, 1)
+        force(works.store, works.name, "newer")
+    assert [rollback(works.store, works.name).version for _ in range(2)] == [2, 1]
+    with pytest.raises(ModelError, match="no earlier champion"):
+        rollback(works.store, works.name)
+    assert "only a person" in works.promote(automatic=True)[0].reason
+    assert works.champion == 1
+
+
+def test_rollback_undoes_what_was_done_by_hand(works):
+    client = works.store.client
+    works.crown(strong())
+    copies(works, 2)
+    force(works.store, works.name, "newer", "2")
+    client.set_registered_model_alias(works.name, "champion", "3")
+    assert rollback(works.store, works.name).version == 2
+    client.delete_registered_model_alias(works.name, "champion")
+    assert rollback(works.store, works.name).version == 2
+    client.delete_model_version(works.name, "2")
+    assert rollback(works.store, works.name).version == 1
+    assert [move.kind for move in recorded_moves(works.store, works.name)][2:] == ["by hand", "rollback"] * 3
+
+
+def test_moves_at_once_lose_none(works):
+    works.crown(strong())
+    copies(works, 6)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda number: force(works.store, works.name, "race", str(number)), range(2, 8)))
+    made = recorded_moves(works.store, works.name)
+    assert sorted(move.version for move in made) == list(range(1, 8))
+    assert [move.before for move in made[1:]] == [move.version for move in made[:-1]]
+    assert works.champion == made[-1].version
+
+
+def test_a_lock_left_by_a_killed_process_is_broken(works, monkeypatch):
+    works.register(strong())
+    works.store.client.create_registered_model(f"{works.name}@lock")
+    monkeypatch.setattr(moves, "ABANDONED_SECONDS", 1)
+    assert force(works.store, works.name, "go").version == 1
+
+
+@pytest.mark.parametrize("reason", [" ", "x" * 1001])
+def test_force_needs_a_real_reason(works, reason):
+    with pytest.raises(ConfigError, match="--reason"):
+        force(works.store, works.name, reason)
+
+
+def test_retention_is_opt_in_and_spares_every_champion_and_the_challenger(works):
+    works.crown(strong())
+    for _ in range(5):
+        works.register(strong())
+    works.store.client.set_registered_model_alias(works.name, "champion", "3")
+    rollback(works.store, works.name)
+    works.store.client.set_registered_model_alias(works.name, "challenger", "4")
+    for rows in (700, 701, 702):
+        keep_forecast(works.store, works.plant_name, "tank", 1, forecast(strong()[0], RECORDS[:rows]).table)
+    assert not any(prune(works.store, works.plant, "tank"))
+
+    works.write(RECORDS[:700], retention={"versions": 1, "trials": 1, "forecasts": 2})
+    assert prune(works.store, works.plant, "tank") == (2, 2, 1)
+    kept = all_versions(works.store, works.name)
+    assert list(kept) == [6, 4, 3, 1]
+    trials = all_runs(works.store, works.plant_name, "tags.optuna_trial = '0'")
+    assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {each.run_id for each in kept.values()}
+    assert forecast_runs(works.store, works.plant_name, "tank")[-1].info.run_name == f"tank {RECORDS.index[700]}"
+
+
+def test_the_commands(works):
+    works.crown(strong())
+    copies(works, 1)
+    refused = cli(works.home, "promote", works.file)
+    assert refused.returncode == 1 and "24 more records" in refused.stderr
+    assert "--reason" in cli(works.home, "promote", works.file, "--force").stderr
+    assert cli(works.home, "promote", works.file, "--force", "--reason", "[bold]new train").returncode == 0
+    assert "version 1 is the champion, in place of version 2" in cli(works.home, "rollback", works.file).stdout
+    assert "[bold]new train" in cli(works.home, "history", works.file).stdout
