@@ -2,10 +2,14 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from prefect.artifacts import create_markdown_artifact
+
+from plantcast.config import Plant
+from plantcast.registry.links import version_page
+from plantcast.registry.store import Store
 
 from .terminal import _cell
 
@@ -17,11 +21,16 @@ class Link(NamedTuple):
     address: str
 
 
-def publish(job: str, subject: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One table. Artifacts of the same job and subject share a key, under which Prefect shows their history."""
-    lines = [_row(headers), "|" + " --- |" * len(headers), *map(_row, rows)]
-    heading = f"## {job.capitalize()}: {_escape(subject)}"
-    create_markdown_artifact("\n".join([heading, "", *lines]), key=f"plantcast-{job}-{slug(subject)}")
+def version_link(store: Store, name: str, number: int | None) -> Link | None:
+    return Link(f"version {number}", version_page(store, name, number)) if number else None
+
+
+def publish(job: str, plant: Plant, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """One table whose rows start with their area. Prefect shows the history of artifacts that share a key."""
+    areas = {str(row[0]) for row in rows}
+    subject = plant.model_name(areas.pop()) if len(areas) == 1 else plant.plant
+    lines = [f"## {job.capitalize()}: {_escape(subject)}", "", _row(headers), "|" + " --- |" * len(headers)]
+    create_markdown_artifact("\n".join([*lines, *map(_row, rows)]), key=f"plantcast-{job}-{slug(subject)}")
 
 
 def slug(name: str) -> str:

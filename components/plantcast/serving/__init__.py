@@ -1,0 +1,1 @@
+"""The HTTP server, which answers with each area's champion."""

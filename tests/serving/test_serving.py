@@ -1,0 +1,184 @@
+# ruff: noqa: F811
+import gzip
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx
+import mlflow.pyfunc
+import pandas as pd
+import pytest
+from fastapi.testclient import TestClient
+
+from plantcast.forecaster.forecasting import forecast
+from plantcast.registry.promotion import force, rollback
+from plantcast.serving.app import create_app
+from plantcast.serving.champions import Champions
+from plantcast_flows.orchestrator import listen
+from plants import HORIZON, cli
+from production import RECORDS, Works, running, strong, wait_until, weak, works  # noqa: F401
+
+ROUTE, TOKEN, NUMBERS = "/areas/tank/forecast", "a-token-for-this-test", ["forecast", "lower", "upper"]
+PAST, PLAN = RECORDS[:800], RECORDS[["valve"]][800 : 800 + HORIZON]
+
+
+def columns(frame):
+    frame = frame.set_axis(frame.index.astype(str)).reset_index()
+    return frame.astype(object).where(frame.notna(), None).to_dict("list")
+
+
+def numbers(rows):
+    return pd.DataFrame(rows)[NUMBERS].to_numpy().tolist()
+
+
+def client_for(champions, token=None):
+    return TestClient(create_app(champions, token, 500_000), "http://127.0.0.1")
+
+
+@pytest.fixture(scope="module")
+def champions(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PLANTCAST_HOME", str(home := tmp_path_factory.getbasetemp() / "production"))
+        patch.chdir(home.parent)
+        works = Works(tmp_path_factory.mktemp("served"), home)
+        works.crown(strong())
+        champions = Champions(works.store, works.plant, print)
+        champions.refresh()
+    return champions
+
+
+def test_every_form_of_body_gives_the_same_forecast(champions):
+    client, expected = client_for(champions), numbers(forecast(strong()[0], PAST, PLAN).table)
+    answers = [
+        client.post(ROUTE, json={"records": columns(PAST), "plan": columns(PLAN)}),
+        client.post(ROUTE, json={"records": columns(pd.concat([PAST, PLAN]))}),
+        client.post(ROUTE, json={"records": columns(RECORDS), "origin": str(PAST.index[-1])}),
+        client.post(ROUTE, json={"records": pd.DataFrame(columns(PAST)).to_dict("records"), "plan": columns(PLAN)}),
+        client.post(ROUTE, content=pd.concat([PAST, PLAN]).to_csv(), headers={"content-type": "text/csv"}),
+    ]
+    assert [numbers(answer.json()["forecast"]) for answer in answers] == [expected] * 5
+    assert "No plan" in client.post(ROUTE, json={"records": columns(PAST)}).json()["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("body", "media", "code", "words"),
+    [
+        ("{", "application/json", 422, "Invalid JSON"),
+        ("[" * 100_000, "application/json", 422, "Invalid JSON"),
+        ({"record": []}, "application/json", 422, "Did you mean 'records'"),
+        ({"records": []}, "application/json", 422, "0 cells"),
+        ({"records": 5}, "application/json", 422, "records: "),
+        ({"records": {"time": ["2024-01-01"], "level": []}}, "application/json", 422, "equally long"),
+        ({"records": columns(PAST.drop(columns="feed"))}, "application/json", 422, "feed"),
+        ({"records": columns(PAST) | {"feed": [[1]] * 800}}, "application/json", 422, "feed"),
+        ({"records": columns(PAST) | {"time": [{"a": 1}] * 800}}, "application/json", 422, "time"),
+        ({"records": columns(PAST), "plan": columns(PLAN[:-1])}, "application/json", 422, "must cover"),
+        ({"records": columns(PAST), "origin": "soon"}, "application/json", 422, "soon"),
+        ({"records": [{f"tag{row}": 1} for row in range(6000)]}, "application/json", 422, "limit"),
+        ("", "text/csv", 422, "The body"),
+        (gzip.compress(PAST.to_csv().encode()), "text/csv", 422, "uncompressed"),
+        ("x", "text/plain", 415, "application/json"),
+        ("x" * 500_001, "text/csv", 413, "500,000 bytes"),
+        (iter([b"x" * 300_000] * 2), "text/csv", 413, "500,000 bytes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_a_bad_request_is_told_why(champions, body, media, code, words):
+    content = json.dumps(body) if isinstance(body, dict) else body
+    answer = client_for(champions).post(ROUTE, content=content, headers={"content-type": media})
+    assert answer.status_code == code and words in answer.json()["detail"]
+
+
+def test_callers_are_checked(champions):
+    client = client_for(champions, TOKEN)
+    given = [{}, {"authorization": "Bearer wrong"}, {"authorization": f"Bearer {TOKEN}"}]
+    assert [client.get("/areas", headers=headers).status_code for headers in given] == [401, 401, 200]
+    assert client.post(ROUTE, json={}).status_code == 401
+    assert client.get("/health").json() == {"status": "ok"}
+    assert client_for(champions).get("/areas", headers={"host": "plant.example"}).status_code == 403
+
+
+def test_the_docs_describe_the_routes_and_load_nothing(champions):
+    client = client_for(champions)
+    assert "/areas/{area}/forecast" in client.get("/openapi.json").json()["paths"]
+    page = client.get("/docs").text
+    assert "POST /areas/{area}/forecast" in page and "<script" not in page and "://" not in page
+    assert client.get("/areas").json()["tank"]["champion"]["planned"] == ["valve"]
+    assert "Did you mean 'tank'" in client.post("/areas/tanks/forecast", json={}).json()["detail"]
+
+
+def test_a_champion_that_does_not_load_leaves_the_last_one_answering(works):
+    champions = Champions(works.store, works.plant, print)
+    client = client_for(champions)
+    assert "no champion" in client.post(ROUTE, json={}).json()["detail"]
+    works.crown(strong())
+    champions.refresh()
+    broken = works.store.client.create_model_version(works.name, works.folder.as_uri())
+    works.store.client.set_registered_model_alias(works.name, "champion", broken.version)
+    champions.refresh()
+    assert client.post(ROUTE, json={"records": columns(PAST)}).json()["version"] == 1
+    assert client.get("/health").json() == {"status": "degraded"}
+    assert "version 2" in client.get("/areas").json()["tank"]["problem"]
+
+
+@pytest.mark.parametrize("token", ["", "short"])
+def test_an_open_address_needs_a_token(works, token):
+    result = cli(works.home, "serve", works.file, "--host", "0.0.0.0", PLANTCAST_TOKEN=token)
+    assert result.returncode == 1 and "PLANTCAST_TOKEN" in result.stderr
+
+
+def test_serve_follows_a_promotion_and_a_rollback_and_drops_nothing(works):
+    works.crown(weak())
+    works.register(strong())
+    expected = {number: numbers(forecast(model[0], PAST).table) for number, model in ((1, weak()), (2, strong()))}
+    log, stop, seen = works.folder / "serve.log", threading.Event(), [[], []]
+
+    def ask(versions):
+        with httpx.Client(headers={"authorization": f"Bearer {TOKEN}"}, trust_env=False, timeout=120) as client:
+            while not stop.is_set():
+                answer = client.post(address + ROUTE, json={"records": columns(PAST)}).raise_for_status().json()
+                assert numbers(answer["forecast"]) == expected[answer["version"]]
+                if versions[-1:] != [answer["version"]]:
+                    versions.append(answer["version"])
+
+    def all_saw(versions):
+        wait_until(lambda: seen == [versions] * 2 or any(each.done() for each in askers))
+
+    command = ("plantcast", "serve", works.file, "--port", 0, "--poll", 0.1)
+    with running(works.home, log, "Ctrl-C", *command, PLANTCAST_TOKEN=TOKEN) as address, ThreadPoolExecutor() as pool:
+        askers = [pool.submit(ask, versions) for versions in seen]
+        try:
+            all_saw([1])
+            force(works.store, works.name, "better")
+            all_saw([1, 2])
+            rollback(works.store, works.name)
+            all_saw([1, 2, 1])
+        finally:
+            stop.set()
+        assert [each.result() for each in askers] == [None] * 2
+    assert seen == [[1, 2, 1]] * 2
+    assert address.startswith("http://127.0.0.1:") and TOKEN not in log.read_text() and "Trace" not in log.read_text()
+
+
+def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works):
+    works.crown(strong())
+    past = PAST.assign(pumps=PAST["pumps"].astype("Int64").mask(PAST.index == PAST.index[-2]))
+    works.write(past)
+    plan, out = works.folder / "plan.csv", works.folder / "out.csv"
+    PLAN.to_csv(plan)
+    assert cli(works.home, "forecast", works.file, "--plan", plan, "--out", out).returncode == 0
+    expected, body = numbers(pd.read_csv(out, float_precision="round_trip")), columns(pd.concat([past, PLAN]))
+
+    works.store.make_default()
+    uri = f"models:/{works.name}@champion"
+    assert numbers(mlflow.pyfunc.load_model(uri).predict(pd.DataFrame(body))) == expected
+    assert "plantcast" not in Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text()
+
+    with listen(0) as free:
+        port = free.getsockname()[1]
+    command = ("mlflow", "models", "serve", "-m", uri, "--env-manager", "local", "--host", "127.0.0.1", "--port", port)
+    with running(works.home, works.folder / "log", "Uvicorn running", *command, MLFLOW_TRACKING_URI=works.store.uri):
+        split = {"dataframe_split": {"columns": list(body), "data": list(zip(*body.values(), strict=True))}}
+        answer = httpx.post(f"http://127.0.0.1:{port}/invocations", json=split, trust_env=False, timeout=120)
+    assert numbers(answer.raise_for_status().json()["predictions"]) == expected
