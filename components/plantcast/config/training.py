@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from .section import Count, Positive, Rate, Section, Share, Steps, Tags, as_list
 
 Units = Annotated[int, Field(ge=1, le=1024)]
+Features = Literal["raw", "encoder"]
 Cell = Literal["sigmoid", "tanh", "relu", "salt"]
 
 
@@ -59,7 +60,7 @@ class BaseSettings(Section):
     """The base forecast that an anchored network corrects. With no parts it holds the present level."""
 
     linear: bool = True
-    adaptation: Rate = 0.6
+    adaptation: Rate = 0.75
     analogues: bool = True
 
 
@@ -77,7 +78,7 @@ class Architecture(Section):
     recurrent_dropout: Rate = 0.0
     filters: Units = 16
     kernel: Annotated[int, Field(ge=1, le=200)] = 3
-    features: Literal["raw", "encoder"] = "raw"
+    features: Features = "raw"
     anchored: bool = True
 
     @model_validator(mode="after")
@@ -91,6 +92,7 @@ class Search(Section):
     trials: Annotated[int, Field(ge=1, le=10_000)] = 12
     sampler: Literal["tpe", "paper"] = "tpe"
     families: Annotated[Tags, Field(min_length=1)] = ("lstm", "cnn-lstm", "tcn-lstm")
+    features: Annotated[tuple[Features, ...], BeforeValidator(as_list), Field(min_length=1)] = ("raw", "encoder")
     history: tuple[Steps, Steps] | None = None
 
     @model_validator(mode="after")

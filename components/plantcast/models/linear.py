@@ -4,11 +4,13 @@ Weights are shared across the horizon: a history term has one weight at each of 
 a horizon term has one in all.
 """
 
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky
 
 from ..data.preprocessing import Prepared
 from .terms import history_values, horizon_values
@@ -46,13 +48,24 @@ class Moments(NamedTuple):
     cross: np.ndarray
     square: float
 
-    def solve(self, penalty: np.ndarray) -> np.ndarray:
-        if not len(penalty):
-            return penalty
+    @classmethod
+    def mix(cls, parts: Sequence["Moments"], shares: Iterable[float]) -> "Moments":
+        scaled = [[float(share) * each for each in part] for part, share in zip(parts, shares, strict=True)]
+        return cls(*(reduce(add, field) for field in zip(*scaled, strict=True)))
+
+    def factor(self, penalty: np.ndarray) -> np.ndarray:
+        """The lower Cholesky factor of the penalised Gram matrix."""
         # Sums in float32 can leave the matrix a hair short of positive definite.
         matrix = self.gram.astype(np.float64)
-        np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-5) + penalty)
-        return cho_solve(cho_factor(matrix.T, overwrite_a=True, check_finite=False), self.cross, check_finite=False)
+        np.fill_diagonal(matrix, matrix.diagonal() * (1 + 5e-5) + penalty)
+        return cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+
+    def solve(self, penalty: np.ndarray) -> np.ndarray:
+        return cho_solve((self.factor(penalty), True), self.cross, check_finite=False) if len(penalty) else penalty
+
+    def error(self, weights: np.ndarray) -> float:
+        """The mean squared error of these weights."""
+        return max(float(self.square - 2 * weights @ self.cross + weights @ self.gram @ weights), 1e-12)
 
 
 class Design(NamedTuple):
@@ -61,6 +74,9 @@ class Design(NamedTuple):
     history: np.ndarray  # [origins, history terms]
     horizon: np.ndarray  # [origins, steps, horizon terms]
     shares: np.ndarray  # [steps, knots]
+
+    def at(self, origins: slice) -> "Design":
+        return Design(self.history[origins], self.horizon[origins], self.shares)
 
     def apply(self, weights: np.ndarray) -> np.ndarray:
         """[origins, steps]"""
@@ -92,7 +108,7 @@ class Design(NamedTuple):
         gram[split:, split:] = rows.T @ rows
         weighted = importance * changes
         cross = np.concatenate([((weighted @ shares).T @ history).ravel(), (root * changes).ravel() @ rows])
-        return Moments(gram, cross, float((weighted * changes).sum()))
+        return Moments(gram, cross.astype(np.float64), float((weighted * changes).sum()))
 
 
 class Terms(NamedTuple):
@@ -149,11 +165,8 @@ class LinearPath(NamedTuple):
         if share:
             importance = absolute_error_importance(changes - design.apply(weights), self.typical_error)
             recent = design.moments(changes, importance)
-            cross = self.gram @ weights + self.penalty * weights
-            mixed = Moments(
-                (1 - share) * self.gram + share * recent.gram, (1 - share) * cross + share * recent.cross, 0
-            )
-            weights = mixed.solve(self.penalty)
+            trained = Moments(self.gram, self.gram @ weights + self.penalty * weights, 0.0)
+            weights = Moments.mix([trained, recent], [1 - share, share]).solve(self.penalty)
 
         ratios = np.abs(changes - design.apply(weights)) / self.typical_error
         recency = np.exp(-ages / _ERROR_MEMORY)[:, None] * known

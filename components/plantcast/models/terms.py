@@ -13,7 +13,7 @@ from ..data.layout import Layout
 
 # Bins widen with the lag: the far past matters only on average.
 _OWN_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
-_INPUT_LAGS = (1, 2, 4, 8, 16, 64)
+_INPUT_LAGS = (1, 2, 3, 5, 8, 16, 32, 64, 256)
 _OBSERVED_LAGS = (1, 4, 16, 64)
 _PLAN_LAGS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024)
 _DAYS_BACK = 7

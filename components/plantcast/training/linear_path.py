@@ -1,9 +1,10 @@
-"""Fitting a target's linear path for absolute error, with a penalty for each tag's terms found from the evidence."""
+"""Fitting a target's linear path for absolute error, with a penalty on each tag that the evidence sets."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import lapack
 
 from ..data.preprocessing import Prepared
 from ..data.splits import spread_out
@@ -19,7 +20,8 @@ from ..models.linear import (
 
 _FITTED_ORIGINS = 4096
 _FOLDS = 5
-_FIRST_PENALTY, _LEAST_PENALTY, _PRUNING_PENALTY = 0.03, 1e-4, 30.0  # as shares of a term's mean square
+_FIRST_PENALTY, _LEAST_PENALTY, _PRUNING_PENALTY = 0.03, 1e-4, 10.0  # as shares of a term's mean square
+_MEASUREMENT_WORTH = 0.5  # in independent observations: errors are correlated in time
 _EVIDENCE_ROUNDS = 6
 
 
@@ -29,40 +31,50 @@ class FittedPath(NamedTuple):
     folds: list[tuple[int, LinearPath]]
 
 
+class _Folds(NamedTuple):
+    """The moments of consecutive stretches of origins, and how much each stretch counts."""
+
+    moments: list[Moments]
+    totals: np.ndarray
+
+    @classmethod
+    def of(cls, design: Design, changes: np.ndarray, importance: np.ndarray, parts: list[slice]) -> "_Folds":
+        moments = [design.at(part).moments(changes[part], importance[part]) for part in parts]
+        return cls(moments, np.array([importance[part][~np.isnan(changes[part])].sum() for part in parts]))
+
+    def without(self, fold: int | None = None) -> Moments:
+        shares = np.where(np.arange(len(self.totals)) == fold, 0, self.totals)
+        return Moments.mix(self.moments, shares / max(shares.sum(), 1e-30))
+
+
 def fit_linear_path(data: Prepared, target: int, origins: np.ndarray, terms: Terms) -> FittedPath:
     steps, sample = fitted_steps(data.layout.horizon), spread_out(origins, _FITTED_ORIGINS)
     changes = measured_changes(data, target, sample, steps, len(data.labels) - 1)
     design = terms.design(data, sample, steps)
     moments = design.moments(changes, 1 / typical_error(changes))
     errors = changes - design.apply(moments.solve(_FIRST_PENALTY * _mean_squares(moments)))
-    importance = absolute_error_importance(errors, typical_error(errors))
+    moments = design.moments(changes, absolute_error_importance(errors, typical_error(errors)))
 
     # Windows overlap, so each measurement counts once, however many of them hold it.
-    measured = np.count_nonzero(~np.isnan(data.labels[origins[0] + 1 : origins[-1] + steps[-1] + 1, target]))
-    moments = design.moments(changes, importance)
-    relative = _penalties(moments, _groups(terms, design), min(int(measured), 4 * len(sample)))
+    measured = int(np.count_nonzero(~np.isnan(data.labels[origins[0] + 1 : origins[-1] + steps[-1] + 1, target])))
+    relative = _by_evidence(
+        moments, _groups(terms, design), _MEASUREMENT_WORTH * max(min(measured, 4 * len(sample)), 1)
+    )
     errors = changes - design.apply(moments.solve(relative * _mean_squares(moments)))
     typical = typical_error(errors)
-    importance = absolute_error_importance(errors, typical)
 
     terms, design, relative = _pruned(terms, design, relative)
-    parts = np.array_split(np.arange(len(sample)), min(_FOLDS, len(sample)))
-    totals = [float(importance[part][~np.isnan(changes[part])].sum()) for part in parts]
-    by_fold = [
-        Design(design.history[part], design.horizon[part], design.shares).moments(changes[part], importance[part])
-        for part in parts
-    ]
+    edges = np.unique(np.linspace(0, len(sample), _FOLDS + 1).astype(int))
+    parts = [slice(*pair) for pair in pairwise(edges)]
+    folds = _Folds.of(design, changes, absolute_error_importance(errors, typical), parts)
+    penalty = relative * _mean_squares(folds.without())
 
     def path_without(fold: int | None) -> LinearPath:
-        shares = np.array([0 if index == fold else total for index, total in enumerate(totals)], dtype=np.float32)
-        shares /= max(shares.sum(), 1e-30)
-        pooled = Moments(*(np.tensordot(shares, np.array(each), 1) for each in zip(*by_fold, strict=True)))  # type: ignore[arg-type]
+        pooled = folds.without(fold)
         return LinearPath(terms, pooled.solve(penalty), pooled.gram, penalty, typical)
 
-    penalty = relative * np.average([_mean_squares(each) for each in by_fold], axis=0, weights=np.add(totals, 1e-30))
-    return FittedPath(
-        path_without(None), [(int(sample[part[0]]), path_without(fold)) for fold, part in enumerate(parts)]
-    )
+    held_out = [(int(sample[part.start]), path_without(fold)) for fold, part in enumerate(parts)]
+    return FittedPath(path_without(None), held_out)
 
 
 def typical_error(errors: np.ndarray) -> np.ndarray:
@@ -84,18 +96,15 @@ def _groups(terms: Terms, design: Design) -> np.ndarray:
     return np.unique(np.concatenate([np.tile(history, design.shares.shape[1]), horizon]), return_inverse=True)[1]
 
 
-def _penalties(moments: Moments, groups: np.ndarray, observations: int) -> np.ndarray:
+def _by_evidence(moments: Moments, groups: np.ndarray, observations: float) -> np.ndarray:
     """MacKay's updates: a group keeps a low penalty only while the data pins its weights away from zero."""
     squares, relative = _mean_squares(moments), np.full(len(groups), _FIRST_PENALTY)
-    gram = moments.gram.astype(np.float64)
     for _ in range(_EVIDENCE_ROUNDS if len(groups) else 0):
-        factor = cholesky(gram + np.diag(relative * squares), lower=True, check_finite=False)
-        inverse = lapack.dtrtri(factor, lower=1)[0]
+        inverse = lapack.dtrtri(moments.factor(relative * squares), lower=1, overwrite_c=1)[0]
         weights = inverse.T @ (inverse @ moments.cross)
-        determined = np.bincount(groups, 1 - relative * squares * np.square(inverse).sum(axis=0))
-        noise = max(moments.square - 2 * weights @ moments.cross + weights @ gram @ weights, 1e-12)
-        wanted = determined * noise / observations / (np.bincount(groups, squares * weights**2) + 1e-30)
-        relative = wanted.clip(_LEAST_PENALTY, 1e3)[groups]
+        determined = np.bincount(groups, 1 - relative * squares * np.einsum("ij,ij->j", inverse, inverse))
+        wanted = determined * moments.error(weights) / observations
+        relative = (wanted / (np.bincount(groups, squares * weights**2) + 1e-30)).clip(_LEAST_PENALTY, 1e3)[groups]
     return relative
 
 
@@ -105,4 +114,8 @@ def _pruned(terms: Terms, design: Design, relative: np.ndarray) -> tuple[Terms, 
     count = len(terms.history_terms)
     past, ahead = useful[:count], useful[count * design.shares.shape[1] :]
     kept = Terms(terms.history_terms[past], terms.horizon_terms[ahead], terms.reach[np.concatenate([past, ahead])])
-    return kept, Design(design.history[:, past], design.horizon[..., ahead], design.shares), relative[useful]
+    return (
+        kept,
+        Design(design.history[:, past], design.horizon.compress(ahead, axis=2), design.shares),
+        relative[useful],
+    )

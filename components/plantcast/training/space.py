@@ -44,7 +44,7 @@ class Space:
         # Optuna needs the same choices in every trial, so an input is offered only if every family can afford it.
         self.features = [
             features
-            for features in ("raw", "encoder")
+            for features in self.search.features
             if all(
                 self._count(self._bound({"family": name, "features": features}, 0)) <= self.most
                 for name in self.search.families

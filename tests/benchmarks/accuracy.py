@@ -1,0 +1,107 @@
+"""Accuracy on real plants, through the real commands, with plant files that hold only the required keys.
+
+Each case is trained up to its `test_start` and backtested from its origins; `score.py`, beside the cases,
+does the scoring. `--ablation` trains again with one part switched off at a time.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+ABLATIONS = {
+    "no autoencoder": {"search": {"features": ["raw"]}},
+    "no analogues": {"base": {"analogues": False}},
+    "no adaptation": {"base": {"adaptation": 0}},
+    "no linear path": {"base": {"linear": False}},
+    "network alone": {"base": {"linear": False, "analogues": False}},
+}
+
+
+def plantcast(*arguments):
+    done = subprocess.run([Path(sys.executable).with_name("plantcast"), *arguments], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+
+
+def run_case(folder, work, keys):
+    """The forecasts of the registered model, and the seconds that training took."""
+    case = json.loads((folder / "case.json").read_text())
+    area = {"source": str(folder.absolute() / "data.csv.gz"), "time": "time", "controls": case["inputs"]}
+    area |= {key: case[key] for key in ("step", "horizon", "targets")}
+    plant, origins, out = work / "plant.yaml", work / "origins.txt", work / "forecasts.csv"
+    plant.write_text(yaml.safe_dump({"plant": "cases", "areas": {folder.name: area | keys}}))
+    origins.write_text("\n".join(case["origins"]))
+    started = time.perf_counter()
+    plantcast("train", plant, "--until", case["test_start"])
+    seconds = time.perf_counter() - started
+    plantcast("backtest", plant, "--area", folder.name, "--model", "challenger", "--origins", origins, "--out", out)
+    return pd.read_csv(out), seconds
+
+
+def without_network(folder, work):
+    """The model just registered, with its network's correction switched off."""
+    from plantcast.data.sources import read_source
+    from plantcast.forecaster.forecasting import backtest
+    from plantcast.plant_file import load_plant
+    from plantcast.registry.store import Store
+    from plantcast.registry.versions import find_version, open_forecaster
+
+    plant, store = load_plant(work / "plant.yaml"), Store()
+    forecaster = open_forecaster(store, find_version(store, plant.model_name(folder.name), "challenger"))
+    forecaster.model.network.gain.zero_()
+    origins = pd.to_datetime(json.loads((folder / "case.json").read_text())["origins"])
+    return backtest(forecaster, read_source(plant.area(folder.name)).values, origins).table
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("--seeds", type=int, nargs="*", default=[0])
+    parser.add_argument("--ablation", action="store_true")
+    options = parser.parse_args()
+    folders = sorted(path.parent for path in options.cases.glob("*/case.json"))
+    if not folders:
+        sys.exit(f"{options.cases} holds no cases. Set CASES to a folder of them.")
+    spec = importlib.util.spec_from_file_location("score", options.cases.absolute().parent / "score.py")
+    scorer = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(scorer)
+
+    runs = {f"seed {seed}": {"seed": seed} if seed else {} for seed in options.seeds}
+    rows = []
+    with tempfile.TemporaryDirectory() as temporary:
+        for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
+            os.environ.pop(name, None)
+        work = Path(temporary)
+        os.environ["PLANTCAST_HOME"] = str(work / "home")
+        for label, keys in (runs | (ABLATIONS if options.ablation else {})).items():
+            for folder in folders:
+                forecasts, seconds = run_case(folder, work, keys)
+                rows.append({"run": label, "case": folder.name, "seconds": seconds} | scorer.score(folder, forecasts))
+                print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
+                if not keys:
+                    rows.append(
+                        {"run": "no network", "case": folder.name} | scorer.score(folder, without_network(folder, work))
+                    )
+
+    results = pd.DataFrame(rows)
+    for measure in ("relative_mae", "coverage", "relative_winkler", "seconds"):
+        table = results.pivot_table(measure, "run", "case", sort=False)
+        if measure.startswith("relative"):
+            table["geometric mean"] = np.exp(np.log(table).mean(axis=1))
+        else:
+            table["mean"] = table.mean(axis=1)
+        print(f"\n{measure}\n{table.round(0 if measure == 'seconds' else 3).to_string(index_names=False)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from plantcast.errors import DataError, ModelError
+from plantcast.forecaster.forecasting import backtest, forecast, origins_since_fit
+from plantcast.forecaster.frames import forecast_frame
+from plantcast.forecaster.intervals import Intervals
+from plantcast.forecaster.storage import load_forecaster, save_forecaster
+from plantcast.models.families import FAMILIES
+from plants import HORIZON, fit, tank
+
+RECORDS = tank().astype(float)
+PAST, PLAN = RECORDS[:801], RECORDS[["valve"]][801 : 801 + HORIZON]
+HELD = PLAN.assign(valve=PAST["valve"].iloc[-1])
+
+
+@pytest.fixture
+def forecaster(fitted):
+    return fitted[0]
+
+
+def values(result, tag="level"):
+    return result.table.loc[result.table["tag"] == tag, "forecast"].to_numpy()
+
+
+def assert_same(one, other):
+    pd.testing.assert_frame_equal(one.table, other.table, check_exact=True)
+
+
+def test_a_forecast_has_the_documented_rows(forecaster):
+    table = forecast(forecaster, PAST, PLAN).table
+    assert list(table) == ["origin", "time", "tag", "forecast", "lower", "upper"]
+    assert (table["origin"] == PAST.index[-1]).all()
+    assert table["time"].unique().tolist() == PLAN.index.tolist()
+    assert ((table["lower"] < table["forecast"]) & (table["forecast"] < table["upper"])).all()
+
+
+def test_unplanned_values_after_the_origin_change_nothing(forecaster):
+    spoilt = RECORDS.copy()
+    spoilt.loc[PLAN.index[0] :, ["level", "purity", "feed", "pumps"]] *= 1000
+    origin = PAST.index[-1:]
+    assert_same(backtest(forecaster, spoilt, origin), backtest(forecaster, RECORDS, origin))
+    assert_same(forecast(forecaster, spoilt, PLAN, origin[0]), forecast(forecaster, PAST, PLAN))
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(699, 890), min_size=1, max_size=8, unique=True))
+def test_a_backtest_gives_what_single_forecasts_give(fitted, rows):
+    singles = [forecast(fitted[0], RECORDS[: row + 1], RECORDS[["valve"]]).table for row in sorted(rows)]
+    many = backtest(fitted[0], RECORDS, RECORDS.index[rows]).table
+    pd.testing.assert_frame_equal(many, pd.concat(singles, ignore_index=True), atol=1e-3)
+
+
+def test_a_step_in_the_plan_moves_the_forecast_three_steps_later_and_not_before(forecaster):
+    stepped = HELD.assign(valve=HELD["valve"] + 10 * (np.arange(HORIZON) >= 1))
+    change = values(forecast(forecaster, PAST, stepped)) - values(forecast(forecaster, PAST, HELD))
+    assert change[0] == 0
+    np.testing.assert_allclose(change, [0, 0, 0, 0, 20, 20], atol=0.7)
+
+
+def test_without_a_plan_the_controls_hold_and_a_note_says_so(forecaster):
+    result = forecast(forecaster, PAST)
+    assert_same(result, forecast(forecaster, PAST, HELD))
+    assert "hold their last values: valve" in result.notes[0]
+
+
+@pytest.mark.parametrize(("plan", "missing"), [(PLAN[2:], PLAN.index[:2]), (PLAN[:-1], PLAN.index[-1:])])
+def test_a_plan_that_starts_late_or_ends_early_names_the_missing_times(forecaster, plan, missing):
+    with pytest.raises(DataError, match=f"lacks valve at {', '.join(map(str, missing))}[.]"):
+        forecast(forecaster, PAST, plan)
+
+
+def test_tags_match_in_any_case_and_order_and_a_missing_one_is_named(forecaster):
+    assert_same(forecast(forecaster, PAST.iloc[:, ::-1].rename(columns=str.upper)), forecast(forecaster, PAST))
+    with pytest.raises(DataError, match=r"feed\. Did you mean 'feeds'"):
+        forecast(forecaster, PAST.rename(columns={"feed": "feeds"}))
+
+
+def test_a_backtest_refuses_origins_inside_the_fit_unless_allowed(forecaster):
+    origins = RECORDS.index[[698, 750]]
+    with pytest.raises(DataError, match="--allow-fitted"):
+        backtest(forecaster, RECORDS, origins)
+    assert backtest(forecaster, RECORDS, origins, allow_fitted=True).table["origin"].nunique() == 2
+    assert origins_since_fit(forecaster, RECORDS, 1000).tolist() == RECORDS.index[699:-1].tolist()
+    assert origins_since_fit(forecaster, RECORDS[:700], 1000).empty
+
+
+@pytest.mark.parametrize(
+    ("origin", "message"), [("2024-02-02 10:30", "not on the grid"), ("2030-01-01", "no forecast from")]
+)
+def test_an_origin_off_the_records_is_named(forecaster, origin, message):
+    with pytest.raises(DataError, match=message):
+        backtest(forecaster, RECORDS, pd.DatetimeIndex([origin]))
+
+
+def test_it_reads_no_more_history_than_it_states_and_works_with_less(forecaster):
+    long = tank(4000).astype(float)
+    whole = values(forecast(forecaster, long))
+    np.testing.assert_allclose(values(forecast(forecaster, long[-forecaster.model.history :])), whole, atol=1e-2)
+    np.testing.assert_allclose(values(forecast(forecaster, long[-8:])), whole, atol=3)
+    assert np.isfinite(values(forecast(forecaster, long[-1:]))).all()
+
+
+@pytest.mark.parametrize("reading", [np.nan, 1e4, -1e30])
+@pytest.mark.parametrize("tag", ["feed", "purity"])
+def test_a_dead_or_wild_sensor_leaves_the_forecast_sane(forecaster, tag, reading):
+    broken = PAST.copy()
+    broken.loc[broken.index[-30] :, tag] = reading
+    result = forecast(forecaster, broken, PLAN)
+    np.testing.assert_allclose(values(result), values(forecast(forecaster, PAST, PLAN)), atol=3)
+    assert (np.abs(values(result, "purity") - 90) < 8).all()
+    assert any("purity was last measured" in note for note in result.notes) == (tag == "purity")
+
+
+def test_a_frame_holds_records_and_plan_and_may_have_an_integer_tag_with_a_blank(forecaster):
+    frame = pd.concat([PAST, PLAN]).reset_index().astype({"time": str, "pumps": "Int64"})
+    served = forecast_frame(forecaster, frame)
+    np.testing.assert_array_equal(values(served), values(forecast(forecaster, PAST, PLAN)))
+    assert served.table["origin"].iloc[0] == PAST.index[-1].isoformat()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("features", "anchored"), [("encoder", True), ("raw", False)])
+def test_every_family_gives_the_same_forecast_and_bounds_after_saving(tmp_path, family, features, anchored):
+    network = {"family": family, "units": [8], "history": 8, "features": features, "anchored": anchored}
+    recipe = {"epochs": 1, "samples_per_epoch": 64}
+    trained, _ = fit(RECORDS[:300], network=network, recipe=recipe, controls=[], known=["valve"])
+    save_forecaster(trained, tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    loaded = load_forecaster(tmp_path)
+    assert loaded.fitted_until == RECORDS.index[299]
+    assert_same(forecast(loaded, PAST, PLAN), forecast(trained, PAST, PLAN))
+
+
+def test_a_newer_or_damaged_model_is_refused(forecaster, tmp_path):
+    save_forecaster(forecaster, tmp_path)
+    (tmp_path / "weights.safetensors").write_bytes(b"half")
+    with pytest.raises(ModelError, match="damaged"):
+        load_forecaster(tmp_path)
+    (tmp_path / "model.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ModelError, match="Upgrade Plantcast"):
+        load_forecaster(tmp_path)
+
+
+@given(st.integers(0, 99), st.sampled_from([0.5, 0.8, 0.95]), st.sampled_from([0.0, 0.8]))
+def test_intervals_cover_their_level_at_near_and_far_steps(seed, level, unmeasured):
+    random, calm = np.random.default_rng(seed), np.ones((3000, 2))
+    errors, fresh = random.laplace(size=(2, 3000, 40, 2)) * np.sqrt(np.arange(1, 41))[:, None] * [1, 100]
+    errors[random.random(errors.shape) < unmeasured] = np.nan
+    lower, upper = Intervals.calibrate(level, errors, calm).around(np.zeros_like(fresh), calm)
+    np.testing.assert_allclose(((lower <= fresh) & (fresh <= upper)).mean(axis=0), level, atol=0.09)

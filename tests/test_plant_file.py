@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from plantcast.errors import ConfigError
+from plantcast.plant_file import load_plant
+
+AREA = "    source: data/a.csv\n    time: date\n    step: 1D\n    horizon: 60\n    targets: [F45]\n"
+
+
+def load(folder, extra="", area=AREA, top="", name="a"):
+    path = folder / "plant.yaml"
+    path.write_text(f"plant: urals\n{top}areas:\n  {name}:\n{area}{extra}")
+    return load_plant(path)
+
+
+def test_the_required_keys_are_enough(tmp_path):
+    plant = load(tmp_path)
+    assert (plant.area("a").horizon, plant.area("a").planned, plant.model_name("a")) == (60, (), "urals-a")
+
+
+def test_an_area_overrides_defaults_key_by_key(tmp_path):
+    area = load(tmp_path, "    search: {trials: 5}\n", top="defaults:\n  search: {trials: 9, sampler: paper}\n").area(
+        "a"
+    )
+    assert (area.search.trials, area.search.sampler) == (5, "paper")
+
+
+def test_tag_names_that_yaml_would_convert_stay_text(tmp_path):
+    assert load(tmp_path, "    controls: [NO, 010, 1.50, on]\n").area("a").controls == ("NO", "010", "1.50", "on")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"extra": "    control: [Q]\n"}, "unknown key 'control'. Did you mean 'controls'?"),
+        ({"extra": "    search: {trails: 3}\n"}, "Did you mean 'trials'?"),
+        ({"extra": "    controls: [F45]\n"}, "listed twice: F45"),
+        ({"extra": "    horizon: 30\n"}, "'horizon' is given twice"),
+        ({"extra": "    tags: {F45: {delay: 2}}\n"}, "not a delay"),
+        ({"extra": "    tags: {F45: {limits: [9, 1]}}\n"}, "lowest, highest"),
+        ({"extra": "    timezone: Mars/Olympus\n"}, "not a time zone"),
+        ({"extra": "    preset: gibsite-area6\n"}, "Did you mean 'gibbsite-area6'?"),
+        ({"extra": "    known: [A\n"}, "not valid YAML"),
+        ({"extra": "    known: " + "[" * 5000 + "\n"}, "nested too deeply"),
+        ({"area": AREA.replace("1D", "daily")}, "'daily' is not a step"),
+        ({"area": AREA.replace("60", "0")}, "horizon"),
+        ({"name": "a/b"}, "a name goes into MLflow"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, change, message):
+    with pytest.raises(ConfigError) as error:
+        load(tmp_path, **change)
+    assert message in str(error.value)
+
+
+def test_an_unknown_area_suggests_the_nearest(tmp_path):
+    with pytest.raises(ConfigError, match="Did you mean 'area6'"):
+        load(tmp_path, name="area6").area("aera6")
+
+
+@pytest.mark.parametrize(("name", "areas", "targets"), [("gibbsite", 3, 3), ("salt", 1, 12)])
+def test_the_demo_plant_files_load(name, areas, targets):
+    plant = load_plant(Path(__file__).parents[1] / "conf" / f"{name}.yaml")
+    assert [len(area.targets) for area in plant.areas.values()] == [targets] * areas
