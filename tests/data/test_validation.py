@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -90,4 +92,4 @@ def test_data_docs_show_a_tag_name_as_text_and_load_nothing_from_outside(tmp_pat
     pages = "".join(path.read_text() for path in (tmp_path / "data_docs").rglob("*.html"))
     assert "alert(1)" in pages
     assert "<script>alert(1)" not in pages
-    assert 'src="http' not in pages
+    assert not re.search(r"<script|<link|<img|url\(", pages)

@@ -1,5 +1,6 @@
 """Great Expectations suites, run on an area's profile. A critical failure stops the area; others are reported."""
 
+import html
 import json
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 from great_expectations.exceptions import GreatExpectationsError
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from ..errors import ConfigError
 from ..names import suggest
 from ..plant_file import read_yaml
+from .data_docs import make_self_contained
 from .findings import Finding, ValidationReport
 from .profile import Profile, profile_table
 from .table import AreaTable
@@ -43,7 +46,9 @@ def validate(table: AreaTable, suites: dict[str, Path], output: Path | None = No
         definition = context.validation_definitions.add(gx.ValidationDefinition(name=name, data=batch, suite=suite))
         # The profile's tags all have to be named; of the records, the first few offenders are enough.
         result_format = "SUMMARY" if name == "records" else "COMPLETE"
-        result = definition.run(batch_parameters={"dataframe": frame}, result_format=result_format)
+        # Data Docs write the names of failing rows into their pages as they are.
+        shown = frame.rename_axis(None) if name == "records" else frame.rename(index=html.escape)
+        result = definition.run(batch_parameters={"dataframe": shown}, result_format=result_format)
         results[name] = result.to_json_dict()
         order = [expectation.id for expectation in suite.expectations]
         for outcome in sorted(result.results, key=lambda each: order.index(each.expectation_config.id)):
@@ -53,6 +58,7 @@ def validate(table: AreaTable, suites: dict[str, Path], output: Path | None = No
     report = ValidationReport(findings=findings, notes=list(table.notes))
     if output is not None:
         context.build_data_docs()
+        make_self_contained(output / "data_docs")
         profile.tags.to_json(output / "profile.json", orient="index", indent=1, force_ascii=False)
         (output / "results.json").write_text(json.dumps(results, indent=1, default=str), encoding="utf-8")
         (output / "report.txt").write_text("\n".join(report.lines()) or "Nothing to report.", "utf-8")
@@ -83,7 +89,8 @@ def _read_suite(name: str, path: Path) -> gx.ExpectationSuite:
     if not expectations:
         raise ConfigError(f"{path} lists no `expectations`, so it would pass any data.")
     try:
-        return gx.ExpectationSuite(name=name, expectations=expectations)
+        # Given plain keys, a suite would drop a misspelt expectation and pass without it.
+        return gx.ExpectationSuite(name, [ExpectationConfiguration(**keys).to_domain_obj() for keys in expectations])
     except (GreatExpectationsError, TypeError, ValueError) as error:
         raise ConfigError(f"{path} is not a valid suite: {error.__cause__ or error}") from None
 
@@ -110,5 +117,5 @@ def _findings(outcome: Any, path: Path, frame: pd.DataFrame, profile: Profile | 
             f"{profile.details.get((tag, column), '')}".strip(),
             stops=stops,
         )
-        for tag in tags
+        for tag in map(html.unescape, tags)
     ]
