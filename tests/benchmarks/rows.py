@@ -97,7 +97,8 @@ class Rows:
         note = (
             f"Ours: {mine['family']}, {mine['parameters']:,} parameters; every network reads {mine['history']} steps."
         )
-        return _against_fastest(mine["seconds"], times, [note])
+        again = f"Ours takes {1000 * mine['seconds_again']:.1f} ms while its last adaptation holds (63 origins in 64)."
+        return _against_fastest(mine["seconds"], times, [note, again])
 
     @cached_property
     def _demo(self) -> Problem:

@@ -115,7 +115,7 @@ LOAD_IN_TURN = """
 import json, sys, mlflow, pandas
 frame = pandas.read_csv(sys.argv[1])
 models = {name: mlflow.pyfunc.load_model("models:/works-tank" + name) for name in sys.argv[2:]}
-forecasts = {name: model.predict(frame)[["forecast", "lower", "upper"]].values.tolist() for name, model in models.items()}
+forecasts = {name: model.predict(frame).loc[:, "forecast":].values.tolist() for name, model in models.items()}
 heavy = {"prefect", "great_expectations", "optuna", "pytorch_lightning"} & set(sys.modules)
 print(json.dumps([forecasts, sorted(heavy)]))
 """
@@ -142,7 +142,7 @@ def test_pyfunc_models_load_in_any_order_without_pickle_and_match_the_command(wo
     assert heavy == []
     assert load("/2", "@challenger", "@champion")[0] == forecasts
     assert forecasts["@champion"] == forecasts["/2"] != forecasts["@challenger"]  # one seed, one model
-    np.testing.assert_allclose(pd.read_csv(out)[["forecast", "lower", "upper"]], forecasts["@champion"], rtol=1e-6)
+    np.testing.assert_allclose(pd.read_csv(out).loc[:, "forecast":], forecasts["@champion"], rtol=1e-6)
     assert not list(Path(works.home, "artifacts").rglob("*.pkl"))
 
 

@@ -1,3 +1,4 @@
+import copy
 import json
 
 import numpy as np
@@ -154,3 +155,14 @@ def test_intervals_cover_their_level_at_near_and_far_steps(seed, level, unmeasur
     errors[random.random(errors.shape) < unmeasured] = np.nan
     lower, upper = Intervals.calibrate(level, errors, calm).around(np.zeros_like(fresh), calm)
     np.testing.assert_allclose(((lower <= fresh) & (fresh <= upper)).mean(axis=0), level, atol=0.09)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2999), st.integers(0, 4))
+def test_a_forecast_does_not_depend_on_earlier_forecasts(fitted, row, column):
+    records = tank(3000).astype(float)
+    used, fresh = fitted[0], copy.deepcopy(fitted[0])
+    forecast(used, records)
+    records.iloc[row, column] += 1
+    forecast(fresh, records[:100])
+    assert_same(forecast(used, records), forecast(fresh, records))

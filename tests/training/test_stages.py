@@ -101,8 +101,8 @@ def base_error(records, **settings):
 
 
 def test_adaptation_follows_a_gain_that_changed_after_training():
-    records = tank(4000)
-    records.iloc[2850:, 0] *= 1.4
+    records = tank(8000)
+    records.iloc[5650:, 0] *= 1.4
     fixed, recent_error = base_error(records, adaptation=0, analogues=False)
     assert base_error(records, analogues=False)[0] < 0.8 * fixed
     assert recent_error > 3  # so the interval widens

@@ -28,7 +28,7 @@ class Prepared:
 
     def labels_after(self, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, outputs]"""
-        return self.labels[origins[:, None] + np.arange(1, self.layout.horizon + 1)]
+        return self.labels.take(origins[:, None] + np.arange(1, self.layout.horizon + 1), axis=0)
 
 
 @dataclass(frozen=True)

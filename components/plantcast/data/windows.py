@@ -31,7 +31,7 @@ class Windows:
     def __getitem__(self, chosen: np.ndarray | slice) -> Batch:
         origins = self.origins[chosen]
         # A history that starts before the table repeats its first row.
-        past = self.columns[np.maximum(origins[:, None] + self._lags, 0)]
+        past = self.columns.take(origins[:, None] + self._lags, axis=0, mode="clip")
         plan = self.columns[origins[:, None] + self._steps, self.data.layout.planned_columns]
         base = np.empty(0, dtype=np.float32) if self.base is None else self.base[chosen]
         return Batch(*map(torch.from_numpy, (past, plan, base, self.data.labels_after(origins))))

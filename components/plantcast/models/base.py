@@ -1,13 +1,15 @@
 """The base forecast: the present level, plus each target's linear path, blended with its analogues."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.preprocessing import Prepared
 from .analogues import Analogues
-from .linear import MEMORY, LinearPath, knot_shares
+from .linear import MEMORY, Adapted, LinearPath, knot_shares
 
 # Adaptation is renewed at fixed grid times this far apart. A backtest then shares the work between
 # neighbouring origins, and still gives what a single forecast gives.
@@ -33,13 +35,13 @@ def blend(linear: np.ndarray, analogue: np.ndarray, shares: np.ndarray) -> np.nd
 
 
 def linear_forecast(
-    path: LinearPath, data: Prepared, target: int, origins: np.ndarray, adaptation: float
+    path: LinearPath, data: Prepared, target: int, origins: np.ndarray, adapt: Callable[[int], Adapted]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """[origins, horizon], and each origin's recent error."""
+    """[origins, horizon], and each origin's recent error. `adapt` gives the weights as of a row."""
     steps = np.arange(1, data.layout.horizon + 1)
     values, recent_error = np.empty((len(origins), len(steps)), dtype=np.float32), np.empty(len(origins))
     for start, places in blocks(data, origins):
-        weights, recent_error[places] = path.adapted(data, target, start, adaptation)
+        weights, recent_error[places] = adapt(start)
         values[places] = path.terms.design(data, origins[places], steps).apply(weights)
     return values + data.inputs[origins, target][:, None], recent_error
 
@@ -51,20 +53,32 @@ def analogue_forecast(analogues: Analogues, data: Prepared, target: int, origins
     return values
 
 
-class Base(NamedTuple):
+@dataclass
+class Base:
     paths: list[LinearPath]
     analogues: list[Analogues | None]
     adaptation: float
+    # Each target's last adaptation, with the rows that it read. Other plans from one origin, and the
+    # next origins of its block, read the same rows.
+    _remembered: dict[int, tuple[list[np.ndarray], Adapted]] = field(default_factory=dict, init=False, repr=False)
 
     def predict(self, data: Prepared, origins: np.ndarray) -> BaseForecast:
         forecasts, errors = [], []
         for target, (path, analogues) in enumerate(zip(self.paths, self.analogues, strict=True)):
-            values, recent_error = linear_forecast(path, data, target, origins, self.adaptation)
+            values, recent_error = linear_forecast(path, data, target, origins, partial(self._adapt, data, target))
             if analogues:
                 values = blend(values, analogue_forecast(analogues, data, target, origins), analogues.shares)
             forecasts.append(values)
             errors.append(recent_error)
         return BaseForecast(np.stack(forecasts, axis=-1).astype(np.float32), np.column_stack(errors))
+
+    def _adapt(self, data: Prepared, target: int, row: int) -> Adapted:
+        path = self.paths[target]
+        read = path.rows_read(data, target, row)
+        last = self._remembered.get(target)
+        if last is None or not all(map(np.array_equal, read, last[0])):
+            last = self._remembered[target] = read, path.adapted(data, target, row, self.adaptation)
+        return last[1]
 
     def parameters(self) -> int:
         linear = sum(len(path.weights) for path in self.paths)
@@ -72,4 +86,4 @@ class Base(NamedTuple):
 
     def history(self) -> int:
         """The rows up to an origin that can change its forecast, lab delays aside."""
-        return BLOCK + MEMORY + 1 + max(16, *(path.terms.longest_lag() for path in self.paths))
+        return BLOCK + MEMORY + 2 + max(16, *(path.terms.longest_lag() for path in self.paths))

@@ -139,6 +139,11 @@ def absolute_error_importance(errors: np.ndarray, typical_error: np.ndarray) -> 
     return 1 / np.fmax(np.abs(errors), 0.7 * typical_error)
 
 
+class Adapted(NamedTuple):
+    weights: np.ndarray
+    recent_error: float  # on the latest records, as a multiple of the training error
+
+
 class LinearPath(NamedTuple):
     terms: Terms
     weights: np.ndarray
@@ -146,18 +151,22 @@ class LinearPath(NamedTuple):
     penalty: np.ndarray
     typical_error: np.ndarray  # [fitted steps]
 
-    def adapted(self, data: Prepared, target: int, row: int, share: float) -> tuple[np.ndarray, float]:
-        """The weights estimated again with `share` given to the records known at `row`.
+    def rows_read(self, data: Prepared, target: int, row: int) -> list[np.ndarray]:
+        """A copy of all that `adapted` depends on, as bits, so that NaN equals NaN."""
+        stop = max(row - data.layout.delays[target] + 1, 0)
+        rows = slice(max(stop - 2 - MEMORY - self.terms.longest_lag(), 0), stop)
+        columns = sorted({target, *self.terms.history_terms[:, 0].tolist(), *self.terms.horizon_terms[:, 0].tolist()})
+        return [data.inputs.T[columns, rows].view(np.int32), data.labels[rows, target].copy().view(np.int32)]
 
-        Also returns their error on the latest of those records, as a multiple of the training error.
-        """
+    def adapted(self, data: Prepared, target: int, row: int, share: float) -> Adapted:
+        """The weights estimated again, with `share` given to the records known at `row`."""
         last_row, steps = row - data.layout.delays[target], fitted_steps(data.layout.horizon)
         ages = _AGES[last_row > _AGES]
         origins = last_row - 1 - ages
         changes = measured_changes(data, target, origins, steps, last_row)
         known = ~np.isnan(changes)
         if not known.any():
-            return self.weights, 1.0
+            return Adapted(self.weights, 1.0)
 
         design, weights = self.terms.design(data, origins, steps), self.weights
         # A short history or a dead sensor earns only its part of the share.
@@ -171,4 +180,4 @@ class LinearPath(NamedTuple):
         ratios = np.abs(changes - design.apply(weights)) / self.typical_error
         recency = np.exp(-ages / _ERROR_MEMORY)[:, None] * known
         prior = 2.0 * len(steps)  # two windows' worth of the training error, for when little is known
-        return weights, float((np.nansum(recency * ratios.clip(max=20)) + prior) / (recency.sum() + prior))
+        return Adapted(weights, float((np.nansum(recency * ratios.clip(max=20)) + prior) / (recency.sum() + prior)))

@@ -10,6 +10,7 @@ from ..config import Architecture
 from ..data.layout import Layout
 from ..data.preprocessing import Prepared
 from ..data.windows import Batch, Windows
+from .dropout import Dropout
 from .encoder import Encoder
 from .families import family
 from .lstm import LSTMLayer
@@ -57,11 +58,11 @@ class Network(nn.Module):
     def reset(self, generator: torch.Generator) -> None:
         initialise(self, generator)
 
-    def forward(self, batch: Batch, generator: torch.Generator | None = None) -> Tensor:
-        """Scaled forecasts [windows, horizon, outputs]. Training draws its dropout from `generator`."""
+    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Tensor:
+        """Scaled forecasts [windows, horizon, outputs]."""
         future = batch.past.new_zeros(*batch.plan.shape[:2], batch.past.shape[2])
         future[..., self.planned] = batch.plan
-        return self._run(torch.cat([batch.past, future], dim=1)[..., self._skipped :], generator)
+        return self._run(torch.cat([batch.past, future], dim=1)[..., self._skipped :], dropout)
 
     @torch.no_grad()
     def predict(self, windows: Windows) -> np.ndarray:
@@ -73,9 +74,9 @@ class Network(nn.Module):
             parts.append(self(batch)[..., : self.widths.targets].cpu().numpy())
         return np.concatenate(parts)
 
-    def errors(self, batch: Batch, generator: torch.Generator) -> Tensor:
+    def errors(self, batch: Batch, dropout: Dropout) -> Tensor:
         """What the loss is taken of: NaN where nothing was measured."""
-        return self(batch, generator) - batch.labels
+        return self(batch, dropout) - batch.labels
 
     @property
     def _skipped(self) -> int:
@@ -85,14 +86,15 @@ class Network(nn.Module):
     def _sizes(self, columns: int) -> tuple[int, int]:
         return columns - self._skipped, self.widths.outputs
 
-    def _run(self, sequence: Tensor, generator: torch.Generator | None) -> Tensor:
-        sequence = sequence.clamp(-_LARGEST_INPUT, _LARGEST_INPUT)
+    def _run(self, sequence: Tensor, dropout: Dropout | None) -> Tensor:
+        generator = dropout.generator if dropout else None
+        sequence = sequence.clamp_(-_LARGEST_INPUT, _LARGEST_INPUT)
         for layer in self.layers:
             sequence = layer(sequence, generator) if isinstance(layer, LSTMLayer) else layer(sequence)
             if layer is self.layers[-1]:
                 sequence = sequence[:, -self.widths.horizon :]
-            if generator is not None and self.architecture.dropout:
-                sequence = sequence * _dropout_mask(sequence, self.architecture.dropout, generator)
+            if dropout:
+                sequence = dropout(sequence)
         return self.head(sequence)
 
 
@@ -113,7 +115,7 @@ class AnchoredNetwork(Network):
         super().reset(generator)
         nn.init.zeros_(self.head.weight)  # training starts from the base forecast
 
-    def forward(self, batch: Batch, generator: torch.Generator | None = None) -> Tensor:
+    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Tensor:
         targets, history = self.widths.targets, batch.past.shape[1]
         levels = torch.cat([batch.past, batch.past[:, -1:].expand(-1, self.widths.horizon, -1)], dim=1)
         levels[:, history:, :targets] = batch.base
@@ -122,13 +124,13 @@ class AnchoredNetwork(Network):
         changes = (followed - followed[:, history - 1 : history]) / self.change_scale
         ahead = levels.new_zeros(*levels.shape[:2], 1)
         ahead[:, history:] = 1
-        correction = self._run(torch.cat([changes, levels, ahead], dim=2), generator)
+        correction = self._run(torch.cat([changes, levels, ahead], dim=2), dropout)
         if not self.training:
             correction = self.gain * correction.nan_to_num().clamp(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)
         return batch.base + self.error_scale * correction
 
-    def errors(self, batch: Batch, generator: torch.Generator) -> Tensor:
-        return (self(batch, generator) - batch.labels[..., : self.widths.targets]) / self.error_scale.mean(0)
+    def errors(self, batch: Batch, dropout: Dropout) -> Tensor:
+        return (self(batch, dropout) - batch.labels[..., : self.widths.targets]) / self.error_scale.mean(0)
 
     def _sizes(self, columns: int) -> tuple[int, int]:
         return self.widths.targets + self.widths.planned + columns + 1, self.widths.targets
@@ -136,12 +138,3 @@ class AnchoredNetwork(Network):
 
 def build_network(architecture: Architecture, widths: Widths) -> Network:
     return (AnchoredNetwork if architecture.anchored else Network)(architecture, widths)
-
-
-def _dropout_mask(like: Tensor, rate: float, generator: torch.Generator) -> Tensor:
-    """Raw 16-bit draws: torch's own dropout would take a third as long as the LSTM itself."""
-    bits = np.random.SFC64(int(torch.randint(2**62, (), generator=generator)))
-    draws = bits.random_raw(like.numel() // 4 + 1).view(np.uint16)[: like.numel()]
-    mask = (draws >= int(rate * 2**16)).astype(np.float32)
-    mask *= 1 / (1 - rate)
-    return torch.from_numpy(mask).view(like.shape).to(like.device)

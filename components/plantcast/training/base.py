@@ -1,5 +1,6 @@
 """Fitting the base forecast, and forecasting the training origins as if they had been held out."""
 
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -44,7 +45,9 @@ def fit_base(data: Prepared, origins: np.ndarray, settings: BaseSettings, most: 
         by_fold = np.split(pool, np.searchsorted(pool, [first for first, _ in folds[1:]]))
         forecasts = np.concatenate(
             [
-                linear_forecast(held_out, data, target, part, settings.adaptation)[0]
+                linear_forecast(
+                    held_out, data, target, part, partial(held_out.adapted, data, target, share=settings.adaptation)
+                )[0]
                 for (_, held_out), part in zip(folds, by_fold, strict=True)
                 if len(part)
             ]

@@ -15,6 +15,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..config import Recipe
 from ..errors import TrainingError
+from .allocator import keep_freed_memory
 
 _AVERAGING_DECAY = 0.95
 _WEIGHT_DECAY = 0.05
@@ -139,6 +140,7 @@ def learn(
     prune: Pruner | None = None,
 ) -> Curve:
     """Train `model` in place, and leave it on the CPU with the weights of its best epoch."""
+    keep_freed_memory()
     learner = Learner(model, loss, recipe, validate, prune)
     Trainer(
         accelerator="cuda" if accelerator == "auto" and torch.cuda.is_available() else "cpu",

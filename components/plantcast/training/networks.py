@@ -10,6 +10,7 @@ import torch
 from ..config import Architecture, Recipe
 from ..data.windows import Windows
 from ..forecaster.model import PointModel
+from ..models.dropout import Dropout
 from ..models.encoder import Encoder
 from ..models.network import AnchoredNetwork, Network, Widths, build_network, network_columns
 from .base import FittedBase
@@ -63,9 +64,10 @@ class Workshop:
         if isinstance(network, AnchoredNetwork):
             _set_scales(network, windows)
 
+        dropout = Dropout(architecture.dropout, generator)
         curve = learn(
             network,
-            lambda batch: masked_loss(network.errors(batch, generator), recipe.loss),
+            lambda batch: masked_loss(network.errors(batch, dropout), recipe.loss),
             Batches(windows.__getitem__, len(windows), recipe, seed),
             recipe,
             self.accelerator,

@@ -1,5 +1,6 @@
 """One forecast, with its interval, from the area's newly trained model."""
 
+from itertools import cycle
 from pathlib import Path
 
 from problem import Problem
@@ -17,8 +18,11 @@ def time_forecasts(problem: str, repeats: int) -> dict:
     forecaster = open_forecaster(store, find_version(store, name, CHALLENGER))
     records, plan = given.request()
     architecture = forecaster.model.network.architecture
+    # The model remembers its last adaptation, so two histories take turns to make each forecast a first one.
+    histories = cycle([records, records * 1.001])
     return {
-        "seconds": median_seconds(lambda: forecast(forecaster, records, plan), repeats, WARM_UP_FORECASTS),
+        "seconds": median_seconds(lambda: forecast(forecaster, next(histories), plan), repeats, WARM_UP_FORECASTS),
+        "seconds_again": median_seconds(lambda: forecast(forecaster, records, plan), repeats, WARM_UP_FORECASTS),
         "parameters": forecaster.model.parameters,
         "family": architecture.family,
         "history": architecture.history,
