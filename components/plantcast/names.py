@@ -1,6 +1,7 @@
 """Finding a name that a user typed among the names that exist."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 
@@ -34,4 +35,5 @@ def listing(items: Iterable[object], most: int = 12) -> str:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    # NFKC: é is one character or two, and µ has two code points, depending on who saved the file.
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()

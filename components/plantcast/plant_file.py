@@ -6,8 +6,11 @@ from typing import Any, ClassVar
 
 import yaml
 from pydantic import ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 from .config import Plant
+from .config.section import as_list
 from .errors import ConfigError
 from .names import suggest
 from .presets import PRESETS
@@ -69,6 +72,30 @@ def load_plant(path: Path, trials: int | None = None) -> Plant:
         raise ConfigError(f"{path} is not a valid plant file.\n{describe_problems(error)}") from None
 
 
+def plant_schema() -> dict[str, Any]:
+    """The JSON Schema of the file as it is written, before `defaults` are merged into the areas."""
+    schema = Plant.model_json_schema(schema_generator=_AsWritten)
+    del schema["$defs"]["Area"]["required"]  # `defaults` may give any of them
+    schema["properties"]["defaults"] = {"$ref": "#/$defs/Area", "description": "Applies to every area."}
+    return {"$schema": _AsWritten.schema_dialect} | schema
+
+
+class _AsWritten(GenerateJsonSchema):
+    """Editors must flag unknown keys, and pass what the loader converts: a tag named 101, one tag for a list."""
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> dict[str, Any]:
+        return super().model_schema(schema) | {"additionalProperties": False}
+
+    def str_schema(self, schema: core_schema.StringSchema) -> dict[str, Any]:
+        return super().str_schema(schema) | {"type": ["string", "number"]}
+
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> dict[str, Any]:
+        strict = super().function_before_schema(schema)
+        if schema["function"]["function"] is as_list:
+            return {"anyOf": [strict, strict.get("items", {}), {"type": "null"}]}
+        return strict
+
+
 def describe_problems(error: ValidationError) -> str:
     """Each problem once, behind the path of its key."""
     lines: dict[str, str] = {}
@@ -92,9 +119,20 @@ def _resolve(area: Any, path: Path) -> Any:
         if preset not in PRESETS:
             raise ConfigError(f"{path}: there is no preset '{preset}'. {suggest(preset, PRESETS)}")
         area = _merge(PRESETS[preset], area)
-    folder = path.absolute().parent
-    paths = {key: area[key] for key in ("source", "expectations") if isinstance(area.get(key), str)}
-    return area | {key: folder / Path(text).expanduser() for key, text in paths.items()}
+    return area | {key: _located(area[key], path) for key in ("source", "expectations") if key in area}
+
+
+def _located(source: Any, plant_file: Path, listed: bool = False) -> Any:
+    """Paths start from the plant file's folder."""
+    if isinstance(source, list) and not listed:
+        return [_located(each, plant_file, listed=True) for each in source]
+    if isinstance(source, dict) and isinstance(source.get("path"), str):
+        return source | {"path": _located(source["path"], plant_file)}
+    if not isinstance(source, str):
+        return source
+    if "://" in source:
+        raise ConfigError(f"{plant_file} must not hold a URL. Keep it in a variable, and name that in `url_env`.")
+    return plant_file.absolute().parent / Path(source).expanduser()
 
 
 def _merge(base: Any, over: Any, depth: int = _BLOCK_DEPTH) -> Any:

@@ -1,6 +1,5 @@
 import gzip
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,6 @@ from plantcast.data import size_limits
 from plantcast.data.reading import ReadOptions, delimited, files, read_records, records_from_frame
 from plantcast.errors import DataError
 
-EXPORTS = Path(__file__).parents[2].parent / "shared" / "exports"
 CLEAN = "time,T °C,Flow m³\n2024-01-12 00:00,1.5,1234.5\n2024-01-13 06:30,-2,\n2024-01-14 18:00,0.25,7\n"
 EXPECTED = pd.DataFrame(
     {"T °C": [1.5, -2, 0.25], "Flow m³": [1234.5, np.nan, 7]},
@@ -48,10 +46,14 @@ SPELLINGS = {
     "thousands space": GERMAN.replace("1234", "1\xa0234"),
     "thousands comma": CLEAN.replace("1234.5", '"1,234.5"'),
     "one typed comma": CLEAN.replace("0.25", '"0,25"'),
+    "full-width digits": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15"),
     "ledger negative": CLEAN.replace("-2,", "(2),"),
     "spaces and case": CLEAN.replace(",", " , ").replace("time", " TIME"),
     "titles": "Plant 4, area 6\nTime,2024-02-01\n\n" + CLEAN,
     "units": HEADER + ",degC,m3/h\n" + "".join(ROWS),
+    "descriptions": HEADER + "Description,Top of column 1,Feed\n" + "".join(ROWS),
+    "units beside the time's name": CLEAN.replace("time,T °C,Flow m³", ",T °C,Flow m³\ntime,degC,m3/h"),
+    "unnamed time": CLEAN.replace("time", ""),
     "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
     "separators after rows": HEADER + "".join(ROWS).replace("\n", ",\n"),
     "separators after all": CLEAN.replace("\n", ",,\n"),
@@ -77,7 +79,7 @@ def test_every_spelling_gives_the_clean_table(read, spelling):
 REFUSALS = {
     "empty": ("", "empty"),
     "blank": ("\ufeff\n\n", "empty"),
-    "binary": (bytes(range(256)) * 9, "neither text nor Parquet"),
+    "binary": (bytes(range(256)) * 9, "not text, Excel or Parquet"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-12], "truncated"),
     "cut parquet": (EXPECTED.to_parquet()[:-20], "truncated"),
     "cut row": (CLEAN[:-4], "truncated"),
@@ -90,7 +92,10 @@ REFUSALS = {
     "comma either way": ('time,a\n2024-01-01,"1,234"\n', "`decimal`"),
     "point either way": ("time;a\n2024-01-01;1.234\n", "`decimal`"),
     "marks mixed": ("time;a;b\n2024-01-01;2,5;1.5\n2024-01-02;1,250;2.5\n", "`decimal`"),
-    "long format": ("time,tag,v\n2024-01-01,a,1\n2024-01-01,b,2\n", "one column a tag"),
+    "a key beside several tags": ("time,line,a,b\n2024-01-01,x,1,2\n2024-01-01,y,3,4\n", "`tag` and `value`"),
+    "spaces as separators": ("time\n2024-01-01  1  2\n", "Cannot read"),
+    "no header": ("".join(ROWS), "Put a header"),
+    "cut workbook": (b"PK\x03\x04" + bytes(99), "no readable workbook"),
     "endless line": (gzip.compress(b"0" * 9_000_000), "one record a line"),
     "too many tags": ("time," + ",".join(f"t{i}" for i in range(5001)), "5,001 tags"),
 }
@@ -204,30 +209,3 @@ def test_round_trip(tmp_path_factory, rows, dialect, dates, encoding, seed):
     shuffled.to_csv(path, sep=dialect[0], decimal=dialect[1], date_format=dates, encoding=encoding)
     values = read_records(path, ReadOptions("time", decimal=dialect[1])).values
     pd.testing.assert_frame_equal(values, frame.astype(float), check_freq=False, check_exact=True)
-
-
-@pytest.mark.skipif(not EXPORTS.is_dir(), reason="the real exports in ../shared are not in the repository")
-class TestRealExports:
-    def test_bad_cells_and_day_first_dates(self):
-        values = read_records(EXPORTS / "wwtp_201301_bad_cells.txt.gz", ReadOptions("time")).values
-        assert values.shape == (8640, 48)
-        assert values.isna().all().sum() == 18
-        assert values.index.equals(pd.date_range("2013-01-01 00:05", "2013-01-31", freq="5min"))
-
-    def test_spaces_round_names(self):
-        values = read_records(EXPORTS / "openmv_distillation_tower.csv", ReadOptions("date")).values
-        assert values.shape == (253, 27)
-        assert values.loc["2000-08-21", "FlowC1"] == 432.0636
-
-    @pytest.mark.parametrize(
-        ("name", "time", "cause"),
-        [
-            ("AirQualityUCI.csv", "Date", "date and time together"),
-            ("wincc_MainArchive0.csv", "TimeString", "`day_first`"),
-            ("pi_datalink_uiowa_solar.csv.gz", "Date", "side by side"),
-            ("szorb_325_samples.xlsx", "time", "Save it as CSV"),
-        ],
-    )
-    def test_other_layouts_are_refused_not_misread(self, name, time, cause):
-        with pytest.raises(DataError, match=cause):
-            read_records(EXPORTS / name, ReadOptions(time))

@@ -24,6 +24,13 @@ def records(times, options=PLAIN):
         ("13-JAN-24 18:05", "2024-01-13 18:05"),
         ("2024/1/2 24:00", "2024-01-03"),
         ("20240113", "2024-01-13"),
+        ("2024011318", "2024-01-13 18:00"),
+        ("2024年1月13日 18:05", "2024-01-13 18:05"),
+        ("45304.75", "2024-01-13 18:00"),
+        ("45304,333333", "2024-01-13 08:00"),
+        ("1705168800", "2024-01-13 18:00"),
+        ("1705168800250", "2024-01-13 18:00:00.25"),
+        ("1705168800000000000", "2024-01-13 18:00"),
         ("20240113T180507", "2024-01-13 18:05:07"),
         ("2024-01-13T18:05:00+03:00", "2024-01-13 15:05Z"),
         ("13.01.2024 18:05 UTC+3", "2024-01-13 15:05Z"),
@@ -36,7 +43,7 @@ def test_spellings(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "now", "18:00", "May 2024", "2024-13-01", "31.02.2024", "2024-01-01 25:00", "45302", "1705168800",
+    ["", "now", "18:00", "May 2024", "2024-13-01", "31.02.2024", "2024-01-01 25:00", "453", "170516",
      "2024-01-13 18:00 CST"],
 )  # fmt: skip
 def test_nothing_is_made_up(text):
@@ -64,6 +71,7 @@ def test_the_whole_column_settles_day_and_month(times, day_first, months):
         (["01/02/2024", "02/02/2024"], PLAIN, "'01/02/2024' may .* `day_first`"),
         (["13/02/2024", "02/14/2024"], PLAIN, "one way"),
         (["02/14/2024"], ReadOptions("time", day_first=True), "contradicts `day_first`"),
+        (["2024-11-01", "2024-12-01", "13/01/2024"], PLAIN, "swapped by a spreadsheet"),
         (["24-01-13", "24-01-14"], PLAIN, "year first or last"),
         (["2024-01-01 00:00Z", "2024-01-01 01:00"], PLAIN, "`timezone`"),
     ],
@@ -109,6 +117,11 @@ def test_offsets_are_converted_to_the_zone():
 def test_a_typed_time_must_name_one_moment(text, cause):
     with pytest.raises(DataError, match=cause):
         parse_time(text, BERLIN)
+
+
+def test_unix_times_are_moments_and_serial_days_are_clock_readings():
+    assert records([1705168800], BERLIN).values.index[0] == pd.Timestamp("2024-01-13 18:00Z")
+    assert records([45304.75], BERLIN).values.index[0] == pd.Timestamp("2024-01-13 17:00Z")
 
 
 def test_unknown_zone():

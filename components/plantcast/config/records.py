@@ -1,16 +1,17 @@
 """The keys that say where an area's records are and what they mean."""
 
+import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ..names import listing
-from .section import Section, Steps, Tags
+from .section import Section, Steps, Tags, as_list
 
 
 def _check_step(text: str) -> str:
@@ -42,10 +43,86 @@ def _check_timezone(name: str) -> str:
     return name
 
 
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not a code page; write it as cp1250, gbk or utf-8") from None
+    return name
+
+
+def _check_secret_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name):  # It is not quoted back: it may be the URL itself.
+        raise ValueError("give the name of the variable or secret that holds the URL, not the URL")
+    return name
+
+
+def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
+    if not tags:
+        raise ValueError("name at least one tag to forecast")
+    return tags
+
+
+Timezone = Annotated[str, AfterValidator(_check_timezone)]
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
+SecretName = Annotated[str, AfterValidator(_check_secret_name)]
+Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
+
+
+class Reading(Section):
+    """The keys that settle what a file or table leaves open."""
+
+    time: str | None = None
+    timezone: Timezone | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Encoding | None = None
+    sheet: str | None = None
+    tag: str | None = None
+    value: str | None = None
+    quality: str | None = None
+    good: Tags = ()
+
+
+class Source(Reading):
+    """Files, or a database's table or query. Keys that it leaves out are the area's."""
+
+    path: Path | None = None
+    url_env: SecretName | None = None
+    url_secret: SecretName | None = None
+    table: str | None = None
+    query: str | None = None
+    prefix: str = ""
+
+    @model_validator(mode="after")
+    def _name_one_place(self) -> Self:
+        if sum(map(bool, (self.path, self.url_env, self.url_secret))) != 1:
+            raise ValueError("a source has one of `path`, `url_env` and `url_secret`")
+        if bool(self.table) + bool(self.query) != (self.path is None):
+            raise ValueError("a database needs either `table` or `query`, and a file takes neither")
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.path.name if self.path else f"{self.url_env or self.url_secret} ({self.table or 'query'})"
+
+
+def _form(source: Any) -> str:
+    return "[list]" if isinstance(source, list | tuple) else "[keys]" if isinstance(source, dict | Source) else "[path]"
+
+
+# Chosen by form, so that a mistake gets one message and not one for each alternative.
+_Path = Annotated[Path, Tag("[path]")]
+_Keys = Annotated[Source, Tag("[keys]")]
+_List = Annotated[tuple[Annotated[_Path | _Keys, Discriminator(_form)], ...], Field(min_length=1), Tag("[list]")]
+
+
 class TagRules(Section):
     unit: str = ""
     limits: tuple[float | None, float | None] = (None, None)
     delay: Annotated[str, AfterValidator(_check_delay)] | None = None
+    missing: Codes | None = None  # None: the area's
+    interpolated: bool | None = None  # None: as the records show
 
     @model_validator(mode="after")
     def _order_limits(self) -> Self:
@@ -61,14 +138,15 @@ class AreaTags(Section):
     time: str
     step: Annotated[str, AfterValidator(_check_step)]
     horizon: Steps
-    targets: Annotated[Tags, Field(min_length=1)]
+    targets: Annotated[Tags, AfterValidator(_check_targets)]
     controls: Tags = ()
     known: Tags = ()
     helpers: Tags = ()
-    tags: dict[str, TagRules] = {}
-    timezone: Annotated[str, AfterValidator(_check_timezone)] | None = None
+    tags: dict[str, TagRules] = Field(default_factory=dict)
+    timezone: Timezone | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: Encoding | None = None
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -82,8 +160,14 @@ class AreaTags(Section):
 
 
 class AreaRecords(AreaTags):
-    source: Path
+    source: Annotated[_Path | _Keys | _List, Discriminator(_form)]
     ignore: Tags = ()
+    missing: Codes | None = None  # None: as the records show
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        given = self.source if isinstance(self.source, tuple) else (self.source,)
+        return tuple(Source(path=each) if isinstance(each, Path) else each for each in given)
 
     @model_validator(mode="after")
     def _give_each_tag_one_role(self) -> Self:

@@ -1,7 +1,7 @@
 """The regular time grid. A record belongs to the first grid time at or after it, so no row knows its future."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from .size_limits import check_size
 
 # Beyond this the span is far more likely a stray date or a wrong step than a plant's history.
 MAX_STEPS_PER_RECORD = 200
+_STRAY_GAP = pd.Timedelta(days=3650)
+_NO_JITTER = pd.Timedelta(0)
+_MOST_JITTER = 0.1  # of a step
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Grid:
 
     step: str
     point: pd.Timestamp
+    jitter: pd.Timedelta = _NO_JITTER  # a stamp this near a grid time means that time
 
     @classmethod
     def through(cls, step: str, times: pd.DatetimeIndex) -> "Grid":
@@ -32,6 +36,25 @@ class Grid:
         _, first, counts = np.unique(phases, return_index=True, return_counts=True)
         point = times[first[counts.argmax()]] if counts.max() > len(times) / 2 else midnight
         return cls(step, plain.offset.rollback(point))
+
+    def with_jitter_of(self, records: pd.DataFrame) -> "Grid":
+        """Jitter is how far the stamps of tags that are scanned once a step scatter round the grid times.
+
+        A lab sample, a faster scan and a steady lag are not jitter: moved back, they would be seen too soon.
+        """
+        seconds, step = abs(self._off_grid(records.index).total_seconds().to_numpy()), self.length.total_seconds()
+        if not seconds.any():
+            return self
+        elapsed, widest, most = (records.index - records.index[0]).total_seconds().to_numpy(), 0.0, _MOST_JITTER * step
+        for values in records.to_numpy().T:
+            if len(rows := np.flatnonzero(~np.isnan(values))) < 10:
+                continue
+            spacing, near = np.median(np.diff(elapsed[rows])), seconds[rows] <= _MOST_JITTER * step
+            most = min(most, spacing / 2 or most)
+            if abs(spacing / step - 1) < 0.2 and near.mean() > 0.8:
+                least, usual = np.quantile(seconds[rows][near], [0.05, 0.995])
+                widest = max(widest, usual if least <= usual / 2 else 0)
+        return replace(self, jitter=pd.Timedelta(milliseconds=round(1000 * min(2 * widest, most))))
 
     @property
     def offset(self) -> pd.DateOffset:
@@ -71,21 +94,31 @@ class Grid:
         return pd.date_range(time, periods=steps + 1, freq=self.offset, unit="us", name="time")[1:]
 
     def align(self, time: pd.Timestamp | pd.DatetimeIndex, what: str) -> pd.Timestamp | pd.DatetimeIndex:
-        """`time` in the grid's zone. Times with and without a zone cannot be compared."""
+        """`time` in the grid's zone, without jitter. Times with and without a zone cannot be compared."""
         if (time.tz is None) != (self.point.tz is None):
             has, lacks = (what, "the training records") if time.tz else ("the training records", what)
             raise DataError(
                 f"There is a UTC offset on {has} but none on {lacks}. Write both alike, "
                 "or set `timezone` in the plant file and train again."
             )
-        return time.tz_convert(self.point.tz) if time.tz else time
+        time = time.tz_convert(self.point.tz) if time.tz else time
+        if not self.jitter:
+            return time
+        times = pd.DatetimeIndex([time]) if isinstance(time, pd.Timestamp) else time
+        off = self._off_grid(times)
+        times = (times - off.where(abs(off) <= self.jitter, pd.Timedelta(0))).as_unit("us")
+        return times[0] if isinstance(time, pd.Timestamp) else times
+
+    def span(self, first: pd.Timestamp, last: pd.Timestamp) -> pd.DatetimeIndex:
+        """The grid times that records from `first` to `last` belong to."""
+        return pd.date_range(self.ceil(first), self.ceil(last), freq=self.offset, unit="us", name="time")
 
     def place(self, records: pd.DataFrame, end: pd.Timestamp | None = None) -> pd.DataFrame:
         """Sorted `records` on the grid, up to `end`: the mean of each step's values, NaN where it has none."""
         times = records.index
-        first, last = self.ceil(times[0]), self.ceil(times[-1]) if end is None else end
-        self._check_span(times, (last - first) // self.length + 1, records.shape[1])
-        grid = pd.date_range(first, last, freq=self.offset, unit="us", name="time")
+        end = times[-1] if end is None else end
+        self.check_span(times, end, records.shape[1])
+        grid = self.span(times[0], end)
         if grid.equals(times):
             return records
         rows = grid.searchsorted(times)
@@ -93,7 +126,28 @@ class Grid:
         by_row = records.groupby(rows).mean() if (np.diff(rows) == 0).any() else records.set_axis(rows)
         return by_row.reindex(pd.RangeIndex(len(grid))).set_axis(grid)
 
-    def _check_span(self, times: pd.DatetimeIndex, steps: int, tags: int) -> None:
+    def _off_grid(self, times: pd.DatetimeIndex) -> pd.TimedeltaIndex:
+        """How long after its nearest grid time each one lies; zero where steps are months or the like."""
+        if isinstance(self.offset, pd.offsets.Tick):
+            since = times - self.point
+        elif isinstance(self.offset, pd.offsets.Day):
+            since = times.tz_localize(None) - self.point.tz_localize(None)
+        else:
+            return times - times
+        return (since + self.length / 2) % self.length - self.length / 2
+
+    def check_span(self, times: pd.DatetimeIndex, end: pd.Timestamp, tags: int) -> None:
+        """Refuse a grid that a stray date or a wrong step has stretched, before it is built."""
+        if len(times) > 20 and times[-1] - times[0] > _STRAY_GAP:
+            gaps = times[1:] - times[:-1]
+            before, gap = gaps.argmax() + 1, gaps.max()
+            stray = times[:before] if before < len(times) / 2 else times[before:]
+            if len(stray) <= 1 + len(times) / 100 and gap > max(_STRAY_GAP, (times[-1] - times[0]) / 2):
+                raise DataError(
+                    f"{stray[0]} looks like a stray date: it lies {gap.days // 365} years from the other records. "
+                    "Correct or delete that row."
+                )
+        steps = (end - times[0]) // self.length + 1
         span = f"The grid of {self.step} steps from {times[0]} to {times[-1]}"
         cure = "Check `step`, and look for a stray date."
         if steps > max(MAX_STEPS_PER_RECORD * len(times), 100_000):

@@ -4,9 +4,12 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from ..config import AreaTags, TagRules
 from .grid import Grid
+from .interpolation import Interpolation
+from .missing_codes import Codes
 from .reading import ReadOptions
 
 _NO_RULES = TagRules()
@@ -17,6 +20,9 @@ class Layout(AreaTags):
 
     observed: tuple[str, ...]
     grid_point: str  # any one time on the grid
+    jitter_seconds: float = 0
+    codes: Codes = Field(default_factory=dict)  # the numbers that stand for a failed reading of each tag
+    interpolated: dict[str, Interpolation] = Field(default_factory=dict)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -29,7 +35,8 @@ class Layout(AreaTags):
     @cached_property
     def grid(self) -> Grid:
         point = pd.Timestamp(self.grid_point)
-        return Grid(self.step, point.tz_convert(self.timezone) if point.tz else point)
+        point = point.tz_convert(self.timezone) if point.tz else point
+        return Grid(self.step, point, pd.Timedelta(seconds=self.jitter_seconds).as_unit("us"))
 
     def rules(self, tag: str) -> TagRules:
         return self.tags.get(tag, _NO_RULES)
@@ -44,8 +51,9 @@ class Layout(AreaTags):
     def delays(self) -> np.ndarray:
         """How many steps after its time each column's value is known."""
         delays = [self.rules(tag).delay for tag in self.columns]
-        return np.array([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays])
+        waits = [self.interpolated[tag].wait if tag in self.interpolated else 0 for tag in self.columns]
+        return np.maximum([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays], waits)
 
 
 def read_options(area: AreaTags) -> ReadOptions:
-    return ReadOptions(area.time, area.timezone, area.day_first, area.decimal)
+    return ReadOptions(area.time, area.timezone, area.day_first, area.decimal, area.encoding)

@@ -5,6 +5,8 @@ from ..errors import DataError
 MAX_ROWS = 10_000_000
 MAX_TAGS = 5_000
 MAX_CELLS = 600_000_000
+MAX_SHEET_CELLS = 50_000_000  # a workbook is loaded whole, as Python objects
+MAX_UNPACKED_BYTES = 1_000_000_000
 
 
 def check_size(what: str, rows: int, tags: int, cure: str) -> None:

@@ -1,9 +1,50 @@
 """From an area's `source` to its records. Training, forecasts and backtests all read through here."""
 
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+
 from ..config import Area
+from ..config.records import Source
+from ..errors import ConfigError
 from .layout import read_options
-from .reading import Records, read_records
+from .reading import ReadOptions, Records, join_records, matching_files, read_database, read_records, refuse_rivals
+from .secrets import read_secret
 
 
 def read_source(area: Area) -> Records:
-    return read_records(area.source, read_options(area))
+    parts = [_read_one(source, read_options(area)) for source in area.sources]
+    return join_sources(parts, [source.label for source in area.sources], area.ignore)
+
+
+def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collection[str] = ()) -> Records:
+    """Every value keeps its own time, so joining cannot show one sooner than it was taken."""
+    refuse_rivals(parts, labels, "Give one of the sources a `prefix`, or `ignore` the tag.", ignore)
+    return join_records(parts, labels)
+
+
+def source_files(area: Area) -> list[Path]:
+    return [file for source in area.sources if source.path for file in matching_files(source.path)]
+
+
+def _read_one(source: Source, shared: ReadOptions) -> Records:
+    options = replace(shared, **source.model_dump(include={key.name for key in fields(shared)}, exclude_none=True))
+    if source.path:
+        records = read_records(source.path, options)
+    else:
+        records = read_database(source.label, _url(source), source.table, source.query, options)
+    values = records.values
+    if shared.timezone:
+        values = values.tz_convert(shared.timezone)
+    if source.prefix:
+        values = values.add_prefix(source.prefix)
+    return replace(records, values=values, text_tags=tuple(source.prefix + name for name in records.text_tags))
+
+
+def _url(source: Source) -> str:
+    if source.url_secret:
+        return read_secret(source.url_secret)
+    if url := os.environ.get(str(source.url_env)):
+        return url
+    raise ConfigError(f"The environment variable {source.url_env} is not set. Set it to the database's URL.")

@@ -2,15 +2,18 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..config import Area, AreaTags
+from ..config import Area, AreaTags, TagRules
 from ..errors import ConfigError, DataError
 from ..names import listing, match_names, suggest
 from .grid import Grid
+from .interpolation import Interpolation, find_interpolation, keep_samples
 from .layout import Layout, read_options
+from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records, parse_time
 from .sources import read_source
 
@@ -44,7 +47,8 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     values = records.values
     if until is not None and len(values):
         first = values.index[0]
-        values = values.iloc[: values.index.searchsorted(Grid(area.step, first).align(until, "--until"))]
+        until = Grid(area.step, first).align(until, "--until")
+        values = values.iloc[: values.index.searchsorted(until)]
         if not len(values):
             raise DataError(f"No records are left before {until}; the first is at {first}.")
 
@@ -61,7 +65,7 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     rules = {spelling.get(found.get(tag, tag), tag): rule for tag, rule in area.tags.items()}
     taken = {found.get(tag) for tag in named + area.ignore}
     others = [name for name in values.columns if name not in taken]
-    empty = {name for name in others if values[name].isna().all()}
+    empty = {name for name in others if np.isnan(values[name].to_numpy()).all()}
     text = [name for name in records.text_tags if name not in taken]
     notes = list(records.notes)
     if text:
@@ -69,26 +73,71 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     if empty:
         notes.append(f"Set aside {len(empty)} tags that have no values: {listing(sorted(empty))}.")
 
-    layout = Layout(
-        **area.model_dump(include=AreaTags.model_fields.keys() - {"tags"}),
-        tags=rules,
-        observed=tuple(spelling.get(name, name) for name in others if name not in empty),
-        grid_point=Grid.through(area.step, values.index).point.isoformat() if len(values) else "2000-01-01",
-    )
+    observed = tuple(spelling.get(name, name) for name in others if name not in empty)
     absent = {
         tag: "Its column holds text." if tag in found else suggest(tag, values.columns)
         for tag in named
         if found.get(tag) not in values.columns
     }
-    values = values.rename(columns=spelling).reindex(columns=list(layout.columns))
+    values = values.rename(columns=spelling).reindex(columns=[*named, *observed])
+    keys = area.model_dump(include=set(AreaTags.model_fields))
+    keys.update(tags=rules, observed=observed)
     repeated, conflicting = _repeated_times(values)
-    if len(values):
-        values = place_on_grid(values, layout)
-    return AreaTable(layout, values, absent, repeated, conflicting, tuple(notes))
+    if not len(values):
+        return AreaTable(Layout(**keys, grid_point="2000-01-01"), values, absent, repeated, conflicting, tuple(notes))
+    layout = Layout(**keys, **_habits(area, rules, values, notes))
+    table = place_on_grid(values, layout)
+    if until is not None and layout.grid.jitter:  # a record stamped a moment early is still that time's
+        table = table[table.index < until]
+    return AreaTable(layout, table, absent, repeated, conflicting, tuple(notes))
+
+
+def _habits(area: Area, rules: dict[str, TagRules], records: pd.DataFrame, notes: list[str]) -> dict[str, Any]:
+    """How the historian writes. The layout keeps it, since the few records of one forecast could not show it."""
+    grid = Grid.through(area.step, records.index)
+    grid.check_span(records.index, records.index[-1], records.shape[1])
+    grid = grid.with_jitter_of(records)
+    if grid.jitter:
+        notes.append(f"Stamps jitter, so one within {grid.jitter.total_seconds():g} s of a step counts as on it.")
+
+    declared = {tag: rule.missing for tag, rule in rules.items() if rule.missing is not None}
+    codes = find_codes(records) if area.missing is None else dict.fromkeys(records.columns, area.missing)
+    if area.missing is None:
+        notes += describe_codes(records, {tag: each for tag, each in codes.items() if tag not in declared})
+    codes = {tag: each for tag, each in (codes | declared).items() if each and tag in records.columns}
+
+    records = mask_codes(records, codes).set_axis(grid.align(records.index, "the records"))
+    said = {tag: rule.interpolated for tag, rule in rules.items()}
+    interpolated: dict[str, Interpolation] = {}
+    for tag in records.columns:
+        # Targets come first. If one was drawn, so was every lab tag in the export, and each gives its sample away.
+        suspected = said.get(tag) or tag in area.outputs or (interpolated and tag not in area.planned)
+        if suspected and (found := find_interpolation(records[tag], grid, said.get(tag))):
+            interpolated[tag] = found
+    if interpolated:
+        notes.append(
+            f"These tags were interpolated between samples, which gives the next sample away: {listing(interpolated)}. "
+            "Only the samples are used, each from the record after it on. `interpolated` under `tags` overrules this."
+        )
+    jitter = grid.jitter.total_seconds()
+    return {
+        "grid_point": grid.point.isoformat(),
+        "jitter_seconds": jitter,
+        "codes": codes,
+        "interpolated": interpolated,
+    }
 
 
 def place_on_grid(records: pd.DataFrame, layout: Layout, end: pd.Timestamp | None = None) -> pd.DataFrame:
-    """Records with the layout's columns, on its grid up to `end`."""
+    """Records with the layout's columns, on its grid up to `end`, without what only looks like a measurement."""
+    if layout.grid.jitter:
+        records = records.set_axis(layout.grid.align(records.index, "the records"))
+    if layout.codes or layout.interpolated:
+        # Columns are in the layout's order, but may be spelt as in the data.
+        records = mask_codes(records.set_axis(layout.columns, axis=1), layout.codes)
+        layout.grid.check_span(records.index, records.index[-1], records.shape[1])
+        for tag, interpolation in layout.interpolated.items():
+            records[tag] = keep_samples(records[tag], interpolation, layout.grid)
     table = layout.grid.place(records, end)
     limited = np.flatnonzero(np.isfinite(layout.limits).any(axis=1))
     if table is records or not len(limited):

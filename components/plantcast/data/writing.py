@@ -26,6 +26,13 @@ def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
         raise ConfigError(f"{path} is an input and would be overwritten. Choose another --out.")
 
 
+def write_records(values: pd.DataFrame, path: Path) -> None:
+    """`time` in ISO form, then the tags."""
+    write_csv(
+        values.set_axis(values.index.map(pd.Timestamp.isoformat)).reset_index(names="time", allow_duplicates=True), path
+    )
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """All or nothing, so that a reader never meets half a forecast."""
     texts = table.select_dtypes(["str", "object"])

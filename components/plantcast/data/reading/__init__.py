@@ -1,6 +1,18 @@
-"""Historian exports, plans and lists of origins, read as users save them."""
+"""Historian exports, lab sheets, databases, plans and lists of origins, read as users keep them."""
 
-from .readers import parse_time, read_records, read_times, records_from_frame
+from .joining import join_records, refuse_rivals
+from .readers import matching_files, parse_time, read_database, read_records, read_times, records_from_frame
 from .records import ReadOptions, Records
 
-__all__ = ["ReadOptions", "Records", "parse_time", "read_records", "read_times", "records_from_frame"]
+__all__ = [
+    "ReadOptions",
+    "Records",
+    "join_records",
+    "matching_files",
+    "parse_time",
+    "read_database",
+    "read_records",
+    "read_times",
+    "records_from_frame",
+    "refuse_rivals",
+]

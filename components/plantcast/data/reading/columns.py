@@ -1,32 +1,123 @@
-"""The names in a header."""
+"""What each column is for: which hold times, and which tags belong to them."""
 
+import re
+import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from ...errors import DataError
 from ...names import listing, match_names, suggest
+from .numbers import as_text, is_numeric
+from .times import CLOCK, DATE, MIDNIGHT, is_counted_time
 
-_UNNAMED_PANDAS_INDEX = "__index_level_0__"
+_SAMPLE_ROWS = 50
+_NO_DATE = re.compile(r"0?0\.|\d+\.00|.*\.00$|(1[3-9]|2\d)\.(1[3-9]|[2-5]\d)")
+_TIME_NAME = re.compile(
+    r"(?i)(?!.*(zone|range|interval|step|:$))(.*[\W_])?"
+    r"(date|time|ts|stamp|epoch|unix|datum|zeit|uhrzeit|fecha|hora|heure|horodat|tijd|czas|дата|время|时间|時間|日期|日時|日付|時刻)"
+    r"(time|stamp|string|stempel|punkt|age)*([\W_].*)?"
+)
+
+
+class NoTimeColumnError(DataError):
+    """A sheet of notes or charts is passed over for this reason, and for no other."""
+
+
+class Block(NamedTuple):
+    """The positions of one table's columns. Several may stand side by side."""
+
+    date: int
+    clock: int | None  # the time of day, where it has a column of its own
+    tags: dict[int, str]
 
 
 def tidy_name(name: object) -> str:
-    return str(name).strip()
+    text = " ".join(unicodedata.normalize("NFC", str(name)).split())
+    return "" if text == "__index_level_0__" or not text.strip(",;|") else text
 
 
-def find_time(names: list[str], time: str) -> int:
-    """The position of the time column in a header whose names all differ."""
-    matches = match_names([time, _UNNAMED_PANDAS_INDEX], names)
-    if not matches:
-        raise DataError(
-            f"There is no time column '{time}'. {suggest(time, [name[:60] for name in names if name])} "
-            "Rename the column or set `time` in the plant file."
-        )
-    if doubled := [f"'{name}'" for name, count in Counter(names).items() if name and count > 1]:
-        raise DataError(
-            f"More than one column is named {listing(doubled)}. "
-            "Rename or delete the copies; tables side by side must become one table."
-        )
-    return names.index(matches.get(time, _UNNAMED_PANDAS_INDEX))
+def is_time_name(name: str) -> bool:
+    return len(name) < 40 and bool(_TIME_NAME.fullmatch(name))
 
 
-def is_tag(name: str) -> bool:
-    return name not in ("", _UNNAMED_PANDAS_INDEX)
+def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array], time: str | None) -> list[Block]:
+    """`columns` are the first cells under `names`."""
+
+    @cache
+    def sample(position: int) -> list[str]:
+        return [text for text in as_text(columns[position][:_SAMPLE_ROWS]).to_pylist() if text]
+
+    def holding(pattern: re.Pattern[str]) -> list[int]:
+        return [each for each in texts if 2 * sum(map(bool, map(pattern.fullmatch, sample(each)))) > len(sample(each))]
+
+    def clock_beside(date: int) -> int | None:
+        repeats = len(set(sample(date))) < len(sample(date))
+        fitting = [each for each in clocks if is_time_name(names[each]) or (repeats and abs(each - date) == 1)]
+        has_clock = any(":" in re.sub(MIDNIGHT, "", text) for text in sample(date))
+        return None if has_clock else min(fitting, key=lambda each: abs(each - date - 0.1), default=None)
+
+    texts = [position for position, cells in enumerate(columns) if not is_numeric(cells)]
+    dates, clocks = holding(DATE), holding(CLOCK)
+    # 18.05.24 may be either; a column of times of day soon shows one that is no date.
+    clocks = [each for each in clocks if each not in dates or any(map(_NO_DATE.match, sample(each)))]
+    dates = [each for each in dates if each not in clocks]
+    clocks += [each for each, name in enumerate(names) if name.casefold() in ("hour", "hr")]
+    named = match_names([time, "time"] if time else [], names)
+    if named:
+        first = names.index(next(iter(named.values())))
+    else:
+        by_name = [position for position, name in enumerate(names) if is_time_name(name)]
+        counted = (each for each in [*by_name, 0] if each < len(names) and is_counted_time(sample(each)))
+        found = dates or list(counted) or by_name
+        if not (found := [each for each in found if not (time and names[each])]):
+            cause = f"There is no time column '{time}'." if time else "No column holds dates."
+            hint = suggest(time or "time", [name[:60] for name in names if name])
+            raise NoTimeColumnError(f"{cause} {hint} Rename the column or set `time` in the plant file.")
+        first = found[0]
+    if first in clocks and (
+        days := dates or [each for each in (first - 1,) if each >= 0 and is_counted_time(sample(each))]
+    ):
+        clocks, first = [first, *clocks], min(days, key=lambda each: abs(each - first + 0.1))
+
+    copies = [each for each, name in enumerate(names) if name and name == names[first]]
+    starts = _table_starts(names, sorted({first, *dates, *copies}), first)
+    times = {start: clock_beside(start) for start in starts}
+    edges = [0, *starts[1:], len(names)]
+    tags = [[each for each in range(*edge) if each not in {*times, *times.values()}] for edge in pairwise(edges)]
+    distinct = _told_apart({each: names[each] for block in tags for each in block}, above)
+    return [
+        Block(*pair, {each: distinct[each] for each in block}) for pair, block in zip(times.items(), tags, strict=True)
+    ]
+
+
+def _table_starts(names: list[str], dates: list[int], first: int) -> list[int]:
+    """A later date column starts a table if it repeats the name or follows a blank column, or if all take turns."""
+    widths = {right - left for left, right in pairwise([*dates, len(names)])}
+    if (
+        dates[0] == 0
+        and len(widths) == 1
+        and widths != {1}
+        and (len(dates) > 2 or all(is_time_name(names[each]) for each in dates))
+    ):
+        return dates
+    later = [each for each in dates[1:] if names[each] == names[first] or not (names[each - 1] and names[each])]
+    later = [each for each in later if each - 1 not in dates and each + 1 < len(names)]
+    return [first if first < later[0] else dates[0], *later] if later else [first]
+
+
+def _told_apart(names: dict[int, str], above: Sequence[str]) -> dict[int, str]:
+    def doubled() -> list[str]:
+        return [name for name, count in Counter(names.values()).items() if name and count > 1]
+
+    if (twice := doubled()) and above:
+        headings = {each: above[min(each, len(above) - 1)] for each in names}
+        names = {each: f"{headings[each]} {name}".strip() if name in twice else name for each, name in names.items()}
+    if doubled():
+        quoted = listing(f"'{name}'" for name in twice)
+        raise DataError(f"More than one column is named {quoted}. Rename or delete the copies.")
+    return names

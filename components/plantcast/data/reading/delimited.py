@@ -15,16 +15,16 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ...errors import DataError
-from ...names import listing, match_names
+from ...names import listing
 from ..size_limits import MAX_CELLS, MAX_ROWS, check_size
-from .columns import find_time, tidy_name
 from .files import text_blocks
+from .header import Header, find_header
 from .numbers import decimal_mark
 from .records import SIZE_CURE, RawTable, ReadOptions
+from .times import DATE
 
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
-_HEAD_ROWS = 200
 _SAMPLE_CELLS = 20_000
 _MOST_THREADS = 8
 _GZIP_READ_AHEAD = 1 << 17
@@ -33,55 +33,52 @@ _Parsed = tuple[pa.Table, list[str]]  # the cells, and how each short row starts
 
 
 def delimited_table(file: io.BufferedReader, options: ReadOptions, notes: list[str]) -> RawTable:
-    blocks = text_blocks(file, notes)
+    blocks = text_blocks(file, options.encoding, notes)
     first = next(blocks, "")
-    separator, names, start = _find_header(first[:_HEAD_CHARACTERS], options.time, notes)
-    time = find_time(names, options.time)
-    body = first[start:]
-    _check_length(file, first.count("\n"), len(names) - 1)
+    separator, header, start = _find_dialect(first[:_HEAD_CHARACTERS], options.time)
+    names, body = header.names, first[start:]
+    notes += header.notes()
+    _check_length(file, options.encoding, first.count("\n"), len(names) - 1)
 
-    rows = islice(_rows(io.StringIO(body[:_HEAD_CHARACTERS]), separator), _SAMPLE_CELLS // len(names) + 5)
-    sample = [cell for row in rows for cell in row[:time] + row[time + 1 :]]
+    rows = list(islice(_rows(io.StringIO(body[:_HEAD_CHARACTERS]), separator), _SAMPLE_CELLS // len(names) + 5))
+    # Arrow's own reading of times is not the one that the whole column settles.
+    times = {each for row in rows[:5] for each, cell in enumerate(row[: len(names)]) if DATE.fullmatch(cell)}
+    sample = [cell for row in rows for cell in row]
     decimal = decimal_mark(pa.array(sample, pa.string()), options.decimal, point_is_usual=separator != ";")
 
     def batches() -> Iterator[list[pa.Array]]:
         short_rows: list[str] = []
-        parse = partial(_parse, separator=separator, width=len(names), time=time, decimal=decimal)
+        parse = partial(_parse, separator=separator, width=len(names), times=times, decimal=decimal)
         for table, short in _in_threads(parse, chain([body], blocks)):
             short_rows += short
             yield from (batch.columns for batch in table.to_batches())
         if short_rows:
             notes.append(f"Short rows were taken to lack their last cells: {listing(short_rows, 3)}.")
 
-    return RawTable(names, batches(), decimal)
+    return RawTable(names, batches(), decimal, header.above)
 
 
-def _find_header(head: str, time: str, notes: list[str]) -> tuple[str, list[str], int]:
-    """The separator, the names and where the header ends: the widest row that names the time column."""
-    candidates = []
-    for separator in _SEPARATORS:
-        lines = io.StringIO(head)
-        for number, row in enumerate(islice(_rows(lines, separator), _HEAD_ROWS)):
-            names = [tidy_name(cell) for cell in row]
-            # A title such as "Date;2024-01-31" may name the time column too, but holds fewer words.
-            words = sum(not name[0].isdigit() for name in names if name)
-            rank = (bool(match_names([time], names)), words, -number)
-            candidates.append((rank, number, separator, names, lines.tell()))
-    if not any(any(names) for *_, names, _ in candidates):
+def _find_dialect(head: str, time: str | None) -> tuple[str, Header, int]:
+    """The separator that gives the best table, its header, and where its records start."""
+    if not head.strip(_SEPARATORS + " \n"):
         raise DataError("The file is empty. Export it again.")
-    _, above, separator, names, end = max(candidates, key=lambda candidate: candidate[0])
-    if above:
-        notes.append(f"Skipped {above} row(s) above the header.")
-    return separator, names, end
+    present = [separator for separator in _SEPARATORS if separator in head] or [","]
+    headers = {separator: find_header(_rows(io.StringIO(head), separator), time) for separator in present}
+    separator = max(headers, key=lambda separator: headers[separator].fit)
+    if not headers[separator].names:
+        raise DataError("No row names the columns. Put a header above the records.")
+    lines = io.StringIO(head)
+    deque(islice(_rows(lines, separator), headers[separator].body), maxlen=0)
+    return separator, headers[separator], lines.tell()
 
 
-def _check_length(file: io.BufferedReader, lines_read: int, tags: int) -> None:
+def _check_length(file: io.BufferedReader, encoding: str | None, lines_read: int, tags: int) -> None:
     """Count the lines before parsing any, if the part read so far points to a table past the limits."""
     check_size("The table", 0, tags, SIZE_CURE)
     expected = lines_read * os.fstat(file.fileno()).st_size / max(file.tell() - _GZIP_READ_AHEAD, 1)
     if expected > MAX_ROWS or expected * tags > MAX_CELLS:
         resume, rows = file.tell(), -1
-        for block in text_blocks(file, []):
+        for block in text_blocks(file, encoding, []):
             rows += block.count("\n")
             check_size("The part read so far", rows, tags, SIZE_CURE)
         file.seek(resume)
@@ -97,7 +94,7 @@ def _in_threads(parse: Callable[[str], _Parsed], blocks: Iterator[str]) -> Itera
             yield running.popleft().result()
 
 
-def _parse(block: str, separator: str, width: int, time: int, decimal: str | None) -> _Parsed:
+def _parse(block: str, separator: str, width: int, times: set[int], decimal: str | None) -> _Parsed:
     def parse(text: str) -> pa.Table:
         data = text.encode() or b"\n"
         return pyarrow.csv.read_csv(
@@ -106,7 +103,9 @@ def _parse(block: str, separator: str, width: int, time: int, decimal: str | Non
                 column_names=list(map(str, range(width))), block_size=len(data) + 1, use_threads=False
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types={str(time): pa.string()}, decimal_point=decimal or "."),
+            pyarrow.csv.ConvertOptions(
+                column_types={str(each): pa.string() for each in times}, decimal_point=decimal or "."
+            ),
         )
 
     # Arrow lets a quote that is never closed swallow the rest of the block.
@@ -125,7 +124,7 @@ def _squared(block: str, separator: str, width: int) -> tuple[str, list[str]]:
     cut_short = False
     for row in _rows(io.StringIO(block), separator, strict=block.count('"') % 2 == 1):
         start = separator.join(row)[:40]
-        is_record = re.match(r"\d+([-/.,;\t|]|$)", start)
+        is_record = re.match(r"\d+([-/.,;\t|]|$)", start) or any(map(DATE.fullmatch, row[1:3] if len(row) > 2 else ()))
         if is_record and any(cell.strip(_SEPARATORS + " ") for cell in row[width:]):
             raise DataError(
                 f"The row '{start}' has {len(row)} cells but the header has {width}. "

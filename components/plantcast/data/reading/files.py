@@ -16,8 +16,8 @@ _BLOCK_CHARACTERS = 1 << 22
 _LONGEST_LINE = 1 << 20
 _LINES_IN_A_CELL = 100
 _ENCODING_SAMPLE = 1 << 16
-# In order of preference. A header is too little text to tell one Windows code page from another.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# In order of preference. A header is too little text to choose among more; `encoding` names any other.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932"]
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
         with path.open("rb") as file:
             yield file
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
-        raise DataError("No such file. Give the path of one CSV or Parquet file.") from error
+        raise DataError("No such file. Give the path of a CSV, Excel or Parquet file.") from error
     except PermissionError as error:
         raise DataError("Permission denied. Allow reading, or close the program that holds it.") from error
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
@@ -38,13 +38,13 @@ def is_parquet(file: io.BufferedReader) -> bool:
     return file.peek().startswith(b"PAR1")
 
 
-def text_blocks(file: io.BufferedReader, notes: list[str]) -> Iterator[str]:
+def text_blocks(file: io.BufferedReader, declared: str | None, notes: list[str]) -> Iterator[str]:
     """The text from its start, in blocks that end where a record does, with \\n between lines."""
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(b"\x1f\x8b") else file
-    encoding = _encoding(stream)
-    if not encoding.startswith("utf"):
-        notes.append(f"The text was read as {encoding}; if names look wrong, save the file as UTF-8.")
+    encoding = declared or _encoding(stream)
+    if not (declared or encoding.startswith("utf")):
+        notes.append(f"The text was read as {encoding}; if names look wrong, set `encoding`.")
     stream.seek(0)
     text = io.TextIOWrapper(stream, encoding, errors="replace")
     try:
@@ -63,10 +63,16 @@ def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
     sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
     if not sample.strip():
         raise DataError("The file is empty. Export it again.")
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    matches = from_bytes(
+        sample, steps=1, chunk_size=128, threshold=math.inf, cp_isolation=_ENCODINGS, enable_fallback=False
+    )
+    match = min(
+        matches,
+        key=lambda each: (each.encoding != "utf_8", round(each.chaos, 1), _ENCODINGS.index(each.encoding)),
+        default=None,
+    )
     if match is None or "\0" in str(match):
-        raise DataError("This is neither text nor Parquet. Save it as CSV in UTF-8, or unpack the archive.")
+        raise DataError("This is not text, Excel or Parquet. Save it as CSV in UTF-8, or set `encoding`.")
     return match.encoding
 
 

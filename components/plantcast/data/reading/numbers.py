@@ -21,9 +21,10 @@ _NUMBER = {
 _EITHER_WAY = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in _OTHER}
 _LEDGER_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _BLANK = re.compile(r"([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?", re.IGNORECASE)
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 _TRUTHS = {"true": 1.0, "false": 0.0}
 # What historians and spreadsheets write for a failed reading. A tag with nothing else is empty, not text.
-_STATUS = re.compile(
+STATUS = re.compile(
     r"^\W*$|^#|\b(bad|i/o|time ?out|timed out|fail(ed|ure)?|err(or)?|no (good )?(data|value|sample|result)"
     r"|shutdown|intf shut|scan off|pt created|configure|not connect(ed)?|out of serv(ice)?|off-?line"
     r"|(over|under) ?range|invalid|missing|questionable|uncertain|n\.[ad])\b",
@@ -99,12 +100,13 @@ class Tag:
     def is_text(self) -> bool:
         if self.numbers:
             return len(self.words) > _MOST_STATUS_WORDS and self.unreadable > self.numbers
-        return not all(_STATUS.search(word) for word in self.words)
+        return not all(STATUS.search(word) for word in self.words)
 
     def examples(self) -> str:
         return listing(f"'{word[:40]}'" for word, _ in self.words.most_common(3))
 
     def _parse(self, text: str, count: int, decimal: str | None) -> float:
+        text = text.translate(_FULL_WIDTH)
         if negative := _LEDGER_NEGATIVE.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
         usual = decimal or "."

@@ -1,7 +1,10 @@
-"""The ways in: a file of records, a DataFrame, a list of times, one time."""
+"""The ways in: files of records, a database, a DataFrame, a list of times, one time."""
 
+import glob
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,20 +13,75 @@ import pyarrow as pa
 from ...errors import DataError
 from ..size_limits import check_size
 from .assembly import assemble
+from .columns import NoTimeColumnError
 from .delimited import delimited_table
 from .files import is_parquet, opened, text_blocks
+from .joining import join_records, refuse_rivals
 from .records import ReadOptions, Records
-from .times import parse_stamps, unreadable_time
+from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
+from .workbook import is_workbook, sheet_tables
 from .zones import to_index
 
 
+def matching_files(path: Path) -> list[Path]:
+    """The file of that name, or else those that it matches as a glob, without Excel's lock files."""
+    if path.exists():
+        return [path]
+    folder = next(parent for parent in path.absolute().parents if parent.exists())  # its name may hold brackets
+    pattern = str(path.absolute().relative_to(folder))
+    found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    return sorted(file for file in found if file.is_file() and not file.name.startswith("~$")) or [path]
+
+
 def read_records(path: Path, options: ReadOptions) -> Records:
-    """Read delimited text (plain or gzipped) or Parquet, told apart by content."""
+    """Read delimited text (plain or gzipped), a workbook or Parquet, told apart by content; or a glob of them."""
+    files, parts, undecided = matching_files(path), {}, {}
+    for file in files:
+        try:
+            parts[file] = _read_file(file, options)
+        except OpenDateOrderError as error:
+            undecided[file] = error
+    # The file for the first days of a month takes the order of day and month from the others.
+    orders = {part.day_first for part in parts.values()} - {None}
+    for file, question in undecided.items():
+        if len(orders) != 1:
+            raise question
+        parts[file] = _read_file(file, replace(options, day_first=next(iter(orders))))
+    return join_records([parts[file] for file in files], [file.name for file in files])
+
+
+def _read_file(path: Path, options: ReadOptions) -> Records:
     notes: list[str] = []
     with _naming(path), opened(path) as file:
+        if is_workbook(file):
+            return _read_workbook(file, options)
         table = parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes)
         return assemble(table, options, notes)
+
+
+def _read_workbook(file: io.BufferedReader, options: ReadOptions) -> Records:
+    parts, passed_over = {}, {}
+    for sheet, table, notes in sheet_tables(file, options):
+        try:
+            with _naming(f"Sheet '{sheet}'"):
+                parts[f"Sheet '{sheet}'"] = assemble(table, options, notes)
+        except NoTimeColumnError as error:
+            passed_over[sheet] = error
+    if not parts:
+        raise next(iter(passed_over.values()), DataError("No sheet is visible. Name one in `sheet`."))
+    refuse_rivals(list(parts.values()), list(parts), "Set `sheet` to the one to read.")
+    records = join_records(list(parts.values()), list(parts))
+    notes = [f"Set aside the sheet '{sheet}', which has no time column." for sheet in passed_over]
+    return replace(records, notes=(*records.notes, *notes))
+
+
+def read_database(label: str, url: str, table: str | None, query: str | None, options: ReadOptions) -> Records:
+    """Read a table or a query. Messages name the database by `label`, never by its URL."""
+    from .database import database_table
+
+    with _naming(label), database_table(url, table, query) as rows:
+        return assemble(rows, options, [])
 
 
 def records_from_frame(frame: pd.DataFrame, options: ReadOptions) -> Records:
@@ -35,7 +93,7 @@ def read_times(path: Path, options: ReadOptions) -> pd.DatetimeIndex:
     """Read one time a line, in file order, passing over titles, empty lines and # comments."""
     lines: list[str] = []
     with _naming(path), opened(path) as file:
-        for block in text_blocks(file, []):
+        for block in text_blocks(file, options.encoding, []):
             lines += block.splitlines()
             check_size("The part read so far", len(lines), 1, "List fewer times.")
         texts = [text for line in lines if (text := line.partition("#")[0].strip("\"',;|\t \xa0"))]
@@ -70,8 +128,8 @@ def _every_time(texts: list[str], options: ReadOptions) -> pd.DatetimeIndex:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming(source: Path | str) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        raise DataError(f"{path}: {error}") from error
+        raise type(error)(f"{source}: {error}") from None

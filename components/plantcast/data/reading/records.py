@@ -1,6 +1,6 @@
 """What goes into a reader, what every format is turned into, and what comes out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,12 +11,18 @@ SIZE_CURE = "Export fewer tags, a shorter period or a longer interval."
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The time column, and the plant file's keys that settle what the data leaves open."""
+    """The plant file's keys that settle what the data leaves open. None: as the data shows."""
 
-    time: str
+    time: str | None = None
     timezone: str | None = None
     day_first: bool | None = None
     decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    tag: str | None = None
+    value: str | None = None
+    quality: str | None = None
+    good: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class RawTable:
     names: list[str]
     batches: Iterable[list[pa.Array]]
     decimal: str | None = None  # None: text has not shown its decimal mark
+    above: Sequence[str] = ()  # the row over the names, which may tell equal names apart
 
 
 @dataclass(frozen=True)
@@ -35,3 +42,6 @@ class Records:
     values: pd.DataFrame
     text_tags: tuple[str, ...]
     notes: tuple[str, ...]
+    time: str = "time"  # the name of the time column
+    day_first: bool | None = None  # the order that the dates proved
+    unix: bool = False  # the times were counted from 1970, so they are UTC even with no zone

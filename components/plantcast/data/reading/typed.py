@@ -1,14 +1,19 @@
-"""Tables whose columns already have types: Parquet files and DataFrames."""
+"""Cells that already have types: Parquet files, DataFrames, and the objects that sheets and databases give."""
 
 import io
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+from numbers import Real
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ...names import match_names
 from ..size_limits import check_size
-from .columns import find_time, tidy_name
+from .columns import tidy_name
 from .records import SIZE_CURE, RawTable, ReadOptions
 
 _BATCH_CELLS = 1 << 22
@@ -28,13 +33,11 @@ def frame_table(frame: pd.DataFrame, options: ReadOptions) -> RawTable:
     check_size("The table", len(frame), frame.shape[1] - 1, SIZE_CURE)
     names = [tidy_name(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
-    if not match_names([options.time], names) and (times := _times_in(frame.index, options.time)) is not None:
-        names.append(options.time)
+    time = options.time or "time"
+    if not match_names([time], names) and (times := _times_in(frame.index, time)) is not None:
+        names.append(time)
         columns.append(_to_arrow(times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times))
-    if options.decimal != ",":
-        time = find_time(names, options.time)
-        columns = [cells if position == time else _if_plain(cells) for position, cells in enumerate(columns)]
-    return RawTable(names, [columns])
+    return RawTable(names, [columns if options.decimal == "," else list(map(_if_plain, columns))])
 
 
 def _times_in(index: pd.Index, time: str) -> pd.Index | None:
@@ -54,13 +57,22 @@ def _if_plain(cells: pa.Array) -> pa.Array:
 
 
 def _to_arrow(column: pd.Series | pd.Index) -> pa.Array:
-    try:
-        # Among datetime objects Arrow would give naive ones the zone of the first.
-        if column.dtype != object or pd.api.types.infer_dtype(column) != "datetime":
+    if column.dtype != object:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
             cells = pa.array(column.values if column.dtype == float else column, from_pandas=True)
             return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    except (pa.ArrowException, OverflowError, TypeError):
-        pass
-    # Mixed objects go as text. An exponent keeps 1.234 from being taken for a thousand.
-    texts = [f"{cell:.17e}" if isinstance(cell, float) else str(cell) for cell in column]
-    return pa.array(texts, pa.string(), mask=pd.array(pd.isna(column), bool).to_numpy())
+    return objects_to_arrow(column.astype(object).where(column.notna(), None).tolist())
+
+
+def objects_to_arrow(cells: Sequence[object]) -> pa.Array:
+    """Numbers as numbers and all else as text: Arrow would give mixed dates the type and zone of the first."""
+    if all(issubclass(kind, Real | Decimal | None) for kind in set(map(type, cells))):
+        return pa.array(np.array(cells, float), from_pandas=True)
+    return pa.array([None if cell is None else _as_text(cell) for cell in cells], pa.string())
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, timedelta) and cell <= timedelta(days=1):  # a time of day, to sheets and some databases
+        return "24:00" if cell.days == 1 else str(cell)
+    # An exponent keeps 1.234 from being taken for a thousand.
+    return (str(int(cell)) if cell % 1 == 0 else f"{cell:.17e}") if isinstance(cell, float | Decimal) else str(cell)

@@ -14,7 +14,7 @@ def to_index(stamps: Stamps, timezone: str | None, notes: list[str]) -> pd.Datet
     """Readable stamps in file order as an index, with NaT for a local time that never was."""
     clock = pd.DatetimeIndex(stamps.clock, name="time")
     if timezone is None:
-        if not stamps.is_utc.any():
+        if stamps.unix or not stamps.is_utc.any():
             return clock
         if not stamps.is_utc.all():
             raise DataError(

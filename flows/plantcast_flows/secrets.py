@@ -1,0 +1,27 @@
+"""Prefect's Secret blocks, as the store behind `url_secret`."""
+
+import os
+
+from plantcast.errors import ConfigError
+
+
+def prefect_secret(name: str) -> str:
+    from .orchestrator import check_api, orchestrated, wait_for_history
+
+    own_server = not os.environ.get("PREFECT_API_URL")
+    with orchestrated():
+        from prefect.blocks.system import Secret
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        # An embedded server has a new address each time, and Prefect remembers the first.
+        with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+            check_api()
+            try:
+                return str(Secret.load(name, _sync=True).get())  # type: ignore[union-attr, call-arg, unused-ignore]
+            except ValueError:
+                raise ConfigError(
+                    f"Prefect has no Secret block '{name}'. Create it under Blocks in Prefect's UI."
+                ) from None
+            finally:
+                if own_server:  # Loading a block sends an event, and the server is about to stop.
+                    wait_for_history([])
