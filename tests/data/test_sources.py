@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from plantcast.data import secrets
-from plantcast.data.sources import read_source, source_files
+from plantcast.data.sources import read_source
 from plantcast.data.table import read_area
+from plantcast.data.writing import check_output
 from plantcast.errors import ConfigError, DataError
 from plantcast.plant_file import load_plant
 from plants import KEYS, tank
@@ -108,7 +109,8 @@ def test_minute_data_and_lab_results_meet_on_the_step_without_looking_ahead(area
     np.testing.assert_equal(table.values["purity"].to_numpy(), [np.nan, 90.5, np.nan, np.nan, 91.5, np.nan])
     assert table.layout.delays.tolist() == [0, 2, 0]
     assert not len(table.repeated_times)
-    assert source_files(given) == [tmp_path / "dcs.csv", tmp_path / "lab.csv"]
+    with pytest.raises(ConfigError, match="is an input"):
+        check_output(tmp_path / "lab.csv", [given.source])
 
 
 @pytest.mark.parametrize("stamp", ["2024-01-01T05:00Z", "1704085200"])

@@ -115,6 +115,12 @@ def _form(source: Any) -> str:
 _Path = Annotated[Path, Tag("[path]")]
 _Keys = Annotated[Source, Tag("[keys]")]
 _List = Annotated[tuple[Annotated[_Path | _Keys, Discriminator(_form)], ...], Field(min_length=1), Tag("[list]")]
+Sources = Annotated[_Path | _Keys | _List, Discriminator(_form)]
+
+
+def as_sources(given: Sources) -> tuple[Source, ...]:
+    listed = given if isinstance(given, tuple) else (given,)
+    return tuple(Source(path=each) if isinstance(each, Path) else each for each in listed)
 
 
 class TagRules(Section):
@@ -160,14 +166,13 @@ class AreaTags(Section):
 
 
 class AreaRecords(AreaTags):
-    source: Annotated[_Path | _Keys | _List, Discriminator(_form)]
+    source: Sources
     ignore: Tags = ()
     missing: Codes | None = None  # None: as the records show
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        given = self.source if isinstance(self.source, tuple) else (self.source,)
-        return tuple(Source(path=each) if isinstance(each, Path) else each for each in given)
+        return as_sources(self.source)
 
     @model_validator(mode="after")
     def _give_each_tag_one_role(self) -> Self:

@@ -3,13 +3,12 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
-from pathlib import Path
 
 from ..config import Area
 from ..config.records import Source
 from ..errors import ConfigError
 from .layout import read_options
-from .reading import ReadOptions, Records, join_records, matching_files, read_database, read_records, refuse_rivals
+from .reading import ReadOptions, Records, join_records, read_database, read_records, refuse_rivals
 from .secrets import read_secret
 
 
@@ -22,10 +21,6 @@ def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collec
     """Every value keeps its own time, so joining cannot show one sooner than it was taken."""
     refuse_rivals(parts, labels, "Give one of the sources a `prefix`, or `ignore` the tag.", ignore)
     return join_records(parts, labels)
-
-
-def source_files(area: Area) -> list[Path]:
-    return [file for source in area.sources if source.path for file in matching_files(source.path)]
 
 
 def _read_one(source: Source, shared: ReadOptions) -> Records:

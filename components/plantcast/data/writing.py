@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..config.records import Sources, as_sources
 from ..errors import ConfigError
+from .reading import matching_files
 
 # Sieve cuts such as +150um and -45 um are common tag names, and call nothing in a spreadsheet.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d[\w .,%]*$)")
@@ -18,11 +20,13 @@ def as_text(name: str) -> str:
     return f"'{name}" if _FORMULA.match(name) else name
 
 
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_output(path: Path, inputs: Iterable[Sources | None]) -> None:
     """Before any work is done: the file can be written, and is not one that the command reads."""
     if path.is_dir() or not path.absolute().parent.is_dir():
         raise ConfigError(f"Cannot write {path}: it must be a file in a folder that exists.")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+    patterns = [source.path for given in inputs if given for source in as_sources(given) if source.path]
+    files = (file for pattern in patterns for file in matching_files(pattern))
+    if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise ConfigError(f"{path} is an input and would be overwritten. Choose another --out.")
 
 

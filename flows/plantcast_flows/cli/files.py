@@ -44,11 +44,11 @@ def read(
     """Show how a file is understood, and what is set aside."""
     options = _read_options(locals())
     from plantcast.data.missing_codes import describe_codes, find_codes, mask_codes
-    from plantcast.data.reading import matching_files, read_records
+    from plantcast.data.reading import read_records
     from plantcast.data.writing import check_output, write_records
 
     if out:
-        check_output(out, matching_files(file))
+        check_output(out, [file])
     records = read_records(file, options)
     codes = find_codes(records.values)
     values = mask_codes(records.values, codes)

@@ -31,13 +31,13 @@ class Opened(NamedTuple):
 def open_area(plant_file: Path, name: str | None, model: str, out: Path, *inputs: Path | None) -> Opened:
     """An area's model and its present records."""
     from plantcast.data.layout import read_options
-    from plantcast.data.sources import read_source, source_files
+    from plantcast.data.sources import read_source
     from plantcast.data.writing import check_output
     from plantcast.plant_file import load_plant
 
     plant = load_plant(plant_file)
     name = chosen_area(plant, name)
-    check_output(out, [plant_file, *inputs, *(file for each in plant.areas.values() for file in source_files(each))])
+    check_output(out, [plant_file, *inputs, *(each.source for each in plant.areas.values())])
     from plantcast.registry.store import Store
     from plantcast.registry.versions import find_version, open_forecaster
 
