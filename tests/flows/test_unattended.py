@@ -23,6 +23,7 @@ from plants import HORIZON, cli, cli_environment
 from production import PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
 
 FRESH = {"stale_after": "30000D"}
+ENDS = ["COMPLETED", "FAILED", "CRASHED"]
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +133,7 @@ def test_the_work_pool_file_deploys(api, works):
 def test_schedule_serves_the_plant_files_crons(works):
     assert "has no schedule" in cli(works.home, "schedule", works.file).stderr
     works.crown(strong())
-    works.write(RECORDS, schedule={"train": "0 2 1 1 *", "forecast": "0 6 1 1 *"})
+    works.write(RECORDS, schedule={"train": "0 2 1 1 *", "forecast": "* * * * *"})
     with (
         running(works.home, works.folder / "log", "Ctrl-C", "plantcast", "schedule", works.file) as address,
         httpx.Client(base_url=f"{address}/api/", trust_env=False, timeout=120) as client,
@@ -142,12 +143,9 @@ def test_schedule_serves_the_plant_files_crons(works):
             found = client.post("deployments/filter", json={"deployments": {"name": {"any_": [works.name]}}}).json()
             return len(found) == 2 and {each["schedules"][0]["schedule"]["cron"]: each for each in found}
 
-        deployment = wait_until(served)["0 6 1 1 *"]
+        deployment = wait_until(served)["* * * * *"]
         assert deployment["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
-        wait_until(
-            lambda: client.post("flow_runs/count", json={"deployments": {"id": {"any_": [deployment["id"]]}}}).json()
-        )
-        run = client.post(f"deployments/{deployment['id']}/create_flow_run", json={}).json()["id"]
-        wait_until(lambda: client.get(f"flow_runs/{run}").json()["end_time"])
-        assert client.get(f"flow_runs/{run}").json()["state_type"] == "COMPLETED"
+        ended = {"deployments": {"id": {"any_": [deployment["id"]]}}, "flow_runs": {"state": {"type": {"any_": ENDS}}}}
+        runs = wait_until(lambda: client.post("flow_runs/filter", json=ended).json(), seconds=400)
+        assert (runs[0]["state_type"], runs[0]["auto_scheduled"]) == ("COMPLETED", True)
     assert len(forecast_runs(works.store, works.plant_name, "tank")) == 1

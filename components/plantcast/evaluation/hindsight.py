@@ -20,6 +20,7 @@ class Hindsight:
 
     def __init__(self, forecaster: Forecaster, records: pd.DataFrame) -> None:
         self.forecaster, self.layout, self.preprocessor = forecaster, forecaster.layout, forecaster.model.preprocessor
+        self.records = records
         self.table = place_on_grid(_select(records, self.layout.columns, self.layout, "the records"), self.layout)
 
     @cached_property
@@ -41,7 +42,7 @@ class Hindsight:
         return self.table.index[spread_out(self.recorded[:-1][self.recorded[:-1] >= first], MOST_ORIGINS)]
 
     def backtest(self, origins: pd.DatetimeIndex) -> pd.DataFrame:
-        return backtest(self.forecaster, self.table, origins).table
+        return backtest(self.forecaster, self.records, origins).table
 
     def with_outcomes(self, forecasts: pd.DataFrame) -> pd.DataFrame:
         """A forecast file's rows as a judged table. `actual` is NaN where nothing valid is measured yet."""

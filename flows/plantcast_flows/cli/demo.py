@@ -56,7 +56,8 @@ def write_demo(plant: DemoPlant, plant_file: Path) -> None:
     plant_file.parent.mkdir(parents=True, exist_ok=True)
     if not plant_file.exists():
         plant_file.write_bytes(files("plantcast_conf").joinpath(plant_file.name).read_bytes())
-    sources = {name: area.source for name, area in load_plant(plant_file).areas.items() if not area.source.exists()}
+    given = {name: area.source for name, area in load_plant(plant_file).areas.items()}
+    sources = {name: source for name, source in given.items() if isinstance(source, Path) and not source.exists()}
     if not sources:
         return
     say(f"Simulating the {plant} plant in {plant_file.parent}")
