@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock accuracy bench
+.PHONY: install demo test servers test-servers lint lock accuracy bench
 
 install: .venv/installed
 
@@ -15,6 +15,20 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --ignore tests/servers
+
+# Programs that no Python package has. A PostgreSQL from Debian is used if it is there.
+.servers/bin/weed:
+	@command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches SeaweedFS and PostgreSQL."; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.servers" --override-channels --channel conda-forge \
+		seaweedfs=4.18 docker-compose $(if $(wildcard /usr/lib/postgresql/*/bin/initdb),,postgresql)
+
+SERVERS ?= .plantcast-servers
+
+servers: install .servers/bin/weed
+	@$(BIN)/python infra/servers.py "$(SERVERS)"
+
+test-servers: install .servers/bin/weed
+	tests/servers/run.sh
 
 lint: install
 	$(BIN)/ruff check .

@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import warnings
+from urllib.parse import unquote
 
 _PRIVATE = {
     "DO_NOT_TRACK": "1",
@@ -10,9 +12,10 @@ _PRIVATE = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
-_QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "MLFLOW_LOGGING_LEVEL": "ERROR"}
+_QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "MLFLOW_LOGGING_LEVEL": "CRITICAL"}
 _NOISY_LOGGERS = (
     "alembic",
+    "distributed",
     "great_expectations",
     "lightning_fabric",
     "matplotlib",
@@ -23,6 +26,10 @@ _NOISY_LOGGERS = (
 
 def keep_private() -> None:
     _set_defaults(_PRIVATE)
+    if login := _take_login("MLFLOW_TRACKING_URI"):
+        os.environ["MLFLOW_TRACKING_USERNAME"], _, os.environ["MLFLOW_TRACKING_PASSWORD"] = login.partition(":")
+    if login := _take_login("PREFECT_API_URL"):
+        os.environ["PREFECT_API_AUTH_STRING"] = login
 
 
 def configure() -> None:
@@ -39,6 +46,14 @@ def silence_libraries() -> None:
     if not os.environ.get("PLANTCAST_DEBUG"):
         for name in _NOISY_LOGGERS:
             logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def _take_login(variable: str) -> str:
+    """Takes `user:password` out of a server's address, which the libraries print in logs and links."""
+    if not (match := re.fullmatch(r"(https?://)(.*)@([^@]*)", os.environ.get(variable, ""))):
+        return ""
+    os.environ[variable] = match[1] + match[3]
+    return unquote(match[2])
 
 
 def _set_defaults(settings: dict[str, str]) -> None:

@@ -4,12 +4,17 @@ import os
 import tempfile
 import traceback
 
-from plantcast.errors import PlantcastError, without_credentials
-from plantcast.home import home
+from plantcast.errors import PlantcastError, StoreError, without_credentials
+from plantcast.home import check_free_space, home
 
 
 def explain(error: Exception) -> str:
     """A user's error is its own message. Anything else also leaves its traceback in a file."""
+    if isinstance(error, StoreError) or not isinstance(error, PlantcastError):
+        try:
+            check_free_space()  # each library has its own words for a full disk
+        except (StoreError, OSError) as full:
+            error = full
     if isinstance(error, PlantcastError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -5,15 +5,20 @@ import socket
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from plantcast.errors import StoreError, without_credentials
+from plantcast.deadlines import ANSWER_SECONDS
+from plantcast.errors import StoreError, cause_of, without_credentials
 from plantcast.home import home
+from plantcast.leases import abandoned, lease
 
 _START_SECONDS = 120
 _HISTORY_SECONDS = 15
+
+started_task_runs: list[UUID] = []
 
 
 def listen(port: int) -> socket.socket:
@@ -84,24 +89,60 @@ def orchestrated() -> Iterator[None]:
             del os.environ["PREFECT_API_URL"], os.environ["PLANTCAST_EMBEDDED_API"]
 
 
-def check_api() -> None:
-    """Waits for an embedded server to start, and only briefly for a team's."""
+def ask_api(seconds: float) -> None:
+    """One request that needs the password, with no retries."""
     from prefect.client.orchestration import get_client
     from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
+    with (
+        temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
+        get_client({"timeout": seconds}, sync_client=True) as client,
+    ):
+        client.read_flows(limit=1)
+
+
+def check_api() -> None:
+    """Waits for an embedded server to start, and only briefly for a team's."""
     embedded = "PLANTCAST_EMBEDDED_API" in os.environ
-    timeout = {"timeout": _START_SECONDS if embedded else 5}
     try:
-        with (
-            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}),
-            get_client(timeout, sync_client=True) as client,
-        ):
-            client.read_flows(limit=1)
+        ask_api(_START_SECONDS if embedded else ANSWER_SECONDS)
     except Exception as error:
         cure = f"See {home() / 'prefect.log'}." if embedded else "Check PREFECT_API_URL and PREFECT_API_AUTH_STRING."
-        cause = str(error).partition("\n")[0] or type(error).__name__
-        message = f"Cannot use Prefect at {os.environ['PREFECT_API_URL']}: {cause}. {cure}"
+        message = f"Cannot use Prefect at {os.environ['PREFECT_API_URL']}: {cause_of(error)}. {cure}"
         raise StoreError(without_credentials(message)) from None
+
+
+@contextmanager
+def leased_flows() -> Iterator[None]:
+    """Flows started inside are marked as crashed by the next command, should this process be killed.
+
+    Prefect does that itself only for runs that one of its workers started.
+    """
+    from prefect import tags
+
+    address = "embedded" if "PLANTCAST_EMBEDDED_API" in os.environ else os.environ["PREFECT_API_URL"]
+    kind = f"prefect-{zlib.crc32(address.encode()):08x}"
+    for name in abandoned(kind):
+        _crash_unfinished(f"command:{name}")
+    with lease(kind) as name, tags(f"command:{name}"):
+        yield
+
+
+def _crash_unfinished(tag: str) -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+    from prefect.states import Crashed
+
+    unfinished = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+    tagged, message = {"tags": {"all_": [tag]}}, "Its process ended without a word."
+    with get_client(sync_client=True) as client:
+        for flow_run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(tagged | unfinished)):
+            client.set_flow_run_state(flow_run.id, Crashed(message=message), force=True)
+        for task_run in client.read_task_runs(
+            flow_run_filter=FlowRunFilter.model_validate(tagged),
+            task_run_filter=TaskRunFilter.model_validate(unfinished),
+        ):
+            client.set_task_run_state(task_run.id, Crashed(message=message), force=True)
 
 
 def wait_for_history(task_runs: list[UUID]) -> None:

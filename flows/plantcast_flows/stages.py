@@ -1,10 +1,10 @@
 """The stages of an area's job, as Prefect tasks. Each calls the library, logs to MLflow and tells the user."""
 
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
-from uuid import UUID
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -17,24 +17,30 @@ from plantcast.data.table import AreaTable, read_area
 from plantcast.forecaster.model import Forecaster, PointModel
 from plantcast.home import home
 from plantcast.registry import packaging, tracking
+from plantcast.registry.attempts import Attempts
 from plantcast.registry.runs import Run
 from plantcast.training import dataset as preprocessing
 from plantcast.training import pretraining, testing
+from plantcast.training.checkpoints import load_trial, save_trial
 from plantcast.training.dataset import Dataset
 from plantcast.training.fitting import find_winner, open_workshop
+from plantcast.training.networks import Trained
 from plantcast.training.pretraining import Pretrained
 from plantcast.training.refit import refit as refit_winner
-from plantcast.training.search import TrialResult, Winner
+from plantcast.training.search import Candidate, TrialResult, Winner
 from plantcast.training.space import check_settings
-from plantcast.training.storage import study_storage
+from plantcast.training.storage import discard_study, study_storage
 
+from .compute import Compute
+from .orchestrator import started_task_runs
 from .terminal import say
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-started_task_runs: list[UUID] = []
 _MOST_FINDINGS_SHOWN = 5
+# With a cluster, areas run in threads. Great Expectations and Matplotlib keep global state.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def stage(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
@@ -47,12 +53,15 @@ def stage(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
 
 
 class Job:
-    """One area's settings and its MLflow run."""
+    """One area's settings, its MLflow run, and where its heavy work is done."""
 
-    def __init__(self, name: str, model_name: str, area: Area, run: Run) -> None:
+    def __init__(self, name: str, model_name: str, area: Area, run: Run, compute: Compute) -> None:
         self.name, self.model_name, self.area, self.run = name, model_name, area, run
+        self.compute = compute
+        self.attempts = Attempts(run)
         self.digest = ""
         self.trials: list[TrialResult] = []
+        self.kept_trials: set[int] = set()
         self._started = time.monotonic()
 
     def tell(self, stage_name: str, message: str) -> None:
@@ -64,11 +73,15 @@ class Job:
 
     def trial_finished(self, result: TrialResult) -> None:
         self.trials.append(result)
-        tracking.log_trial(self.run, result)
+        kept = result.number in self.kept_trials
+        if result.trained and not kept:
+            self.attempts.keep_trial(result.number, save_trial(result.trained))
+        if result.number not in self.attempts.logged_trials:
+            tracking.log_trial(self.run, result)
         outcome = "diverged"
         if trained := result.trained:
             outcome = f"{trained.model.parameters:>6,} parameters  validation {trained.curve.best:.3f}"
-            outcome += "  (pruned)" * trained.curve.pruned
+            outcome += "  (pruned)" * trained.curve.pruned + "  (kept)" * kept
         total = 1 if self.area.network else self.area.search.trials
         self.tell("search", f"{result.number + 1:>2}/{total} {result.architecture.family:<9} {outcome}")
 
@@ -89,7 +102,8 @@ def validate(job: Job, table: AreaTable) -> None:
     def run_suites(folder: Path) -> None:
         from plantcast.data.validation import validate as validate_table  # slow to import, and idle on reuse
 
-        report = validate_table(table, suites, folder)
+        with _ONE_AT_A_TIME:
+            report = validate_table(table, suites, folder)
         (folder / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
 
     read_as = [table.layout.model_dump_json(), repr(table.notes), repr(table.absent)]
@@ -114,7 +128,7 @@ def validate(job: Job, table: AreaTable) -> None:
 
 @stage
 def preprocess(job: Job, table: AreaTable) -> Dataset:
-    dataset = preprocessing.preprocess(table, job.area)
+    dataset = job.compute.run(preprocessing.preprocess, table, job.area)
     tracking.log_preprocessing(job.run, dataset)
     cleaning, test_from = dataset.preprocessor.cleaning, dataset.table.index[dataset.split.test.start]
     outliers = f"outlier z {cleaning.outlier_z} ({dataset.data.outliers.sum():,} held back)"
@@ -134,7 +148,7 @@ def pretrain(job: Job, dataset: Dataset) -> Pretrained:
     with cached(
         job.cache_slot("pretraining"),
         depends_on,
-        lambda folder: pretraining.pretrain(dataset, job.area).save(folder),
+        lambda folder: job.compute.run(pretraining.pretrain, dataset, job.area).save(folder),
     ) as entry:
         pretrained = Pretrained.load(entry.folder)
     tracking.log_pretraining(job.run, pretrained, entry.reused)
@@ -148,25 +162,40 @@ def pretrain(job: Job, dataset: Dataset) -> Pretrained:
 
 @stage
 def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> Winner:
-    workshop = open_workshop(dataset, job.area, pretrained.encoder if pretrained else None)
+    workshop = job.compute.run(open_workshop, dataset, job.area, pretrained.encoder if pretrained else None)
     if workshop.base and (score := workshop.base_score()) is not None:
         job.run.log(metrics={"val_relative_mae_base": score})
         job.tell(
             "search",
             f"base forecast   {workshop.base.base.parameters():>6,} parameters  validation {score:.3f}",
         )
-    study_name = f"{job.model_name}-{job.run.id}"
+    study_name = f"{job.model_name}-{job.attempts.first}"
     if job.area.network is None:
         job.run.log(tags={"optuna_study": study_name})
-    winner = find_winner(workshop, job.area, study_name, study_storage(), job)
-    tracking.log_winner(job.run, winner, job.trials)
+    if job.attempts.resumed:
+        # Asking again from the start, with the kept results as answers, brings the sampler to the same state.
+        discard_study(study_name)
+
+    with job.compute.trials(workshop) as launch:
+
+        def launch_unless_kept(candidate: Candidate) -> Callable[[], Trained]:
+            kept = load_trial(job.attempts.kept_trial(candidate.number), candidate, workshop)
+            if kept is None:
+                return launch(candidate)
+            job.kept_trials.add(candidate.number)
+            return lambda: kept
+
+        winner = find_winner(workshop, job.area, study_name, study_storage(), job, launch_unless_kept)
+    with _ONE_AT_A_TIME:
+        tracking.log_winner(job.run, winner, job.trials)
     return winner
 
 
 @stage
 def evaluate(job: Job, dataset: Dataset, winner: Winner) -> tuple[testing.Tested, dict[str, float]]:
-    tested = testing.evaluate(dataset, winner.trained.model, job.area.interval)
-    scores = tracking.log_test(job.run, tested.judged, dataset.layout)
+    tested = job.compute.run(testing.evaluate, dataset, winner.trained.model, job.area.interval)
+    with _ONE_AT_A_TIME:
+        scores = tracking.log_test(job.run, tested.judged, dataset.layout)
     errors = f"{scores['test_relative_mae']:.3f} of persistence's (ridge {scores['test_relative_mae_ridge']:.3f})"
     job.tell("evaluate", f"trial {winner.number + 1} won; its test error is {errors}")
     return tested, {"val_relative_mae": winner.trained.curve.best, **scores}
@@ -174,7 +203,8 @@ def evaluate(job: Job, dataset: Dataset, winner: Winner) -> tuple[testing.Tested
 
 @stage
 def refit(job: Job, dataset: Dataset, winner: Winner, pretrained: Pretrained | None) -> PointModel:
-    return refit_winner(dataset, job.area, winner.trained, pretrained.curve.best_epoch if pretrained else 0)
+    encoder_epochs = pretrained.curve.best_epoch if pretrained else 0
+    return job.compute.run(refit_winner, dataset, job.area, winner.trained, encoder_epochs)
 
 
 @stage

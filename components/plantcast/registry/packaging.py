@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -18,24 +19,28 @@ from ..forecaster.model import Forecaster
 from ..forecaster.storage import FORMAT_VERSION, save_forecaster
 from ..provenance import PACKAGE_FOLDER, source_digest
 from .runs import Run
-from .versions import CHALLENGER, FORECASTER_FOLDER, TEST_FORECASTS
+from .versions import FORECASTER_FOLDER, TEST_FORECASTS, finish_registration
 
 # The library travels inside the model, so its own name is never looked up in a package index.
 _REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
+_ONE_AT_A_TIME = threading.Lock()  # MLflow passes the model and its store through globals
 
 
 def log_model(run: Run, forecaster: Forecaster, judged: pd.DataFrame) -> str:
     """Returns the id of the logged model."""
-    run.store.make_default()
-    with tempfile.TemporaryDirectory() as temporary:
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as temporary:
+        run.store.make_default()
         folder, library = Path(temporary, FORECASTER_FOLDER), Path(temporary, f"plantcast_{source_digest()}")
         save_forecaster(forecaster, folder)
         judged.to_parquet(folder / TEST_FORECASTS, compression="zstd")
         shutil.copytree(PACKAGE_FOLDER, library, ignore=shutil.ignore_patterns("__pycache__"))
-        logged = Model.log(
+        # Left to itself, MLflow puts the model in its default experiment, under the working directory.
+        params = run.client.get_run(run.id).data.params
+        model_id = run.client.create_logged_model(run.experiment, "model", run.id, params=params).model_id
+        Model.log(
             artifact_path=None,
             flavor=mlflow.pyfunc,
-            name="model",
+            model_id=model_id,
             run_id=run.id,
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"forecaster": str(folder), "library": str(library)},
@@ -44,7 +49,7 @@ def log_model(run: Run, forecaster: Forecaster, judged: pd.DataFrame) -> str:
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
             metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.model.history},
         )
-    return logged.model_id
+    return model_id
 
 
 def register(run: Run, name: str, model_id: str, tags: Mapping[str, object]) -> int:
@@ -57,8 +62,7 @@ def register(run: Run, name: str, model_id: str, tags: Mapping[str, object]) -> 
             raise
     texts = {key: f"{value:.4g}" if isinstance(value, float) else str(value) for key, value in tags.items()}
     created = client.create_model_version(name, f"models:/{model_id}", run.id, texts, model_id=model_id)
-    client.set_registered_model_alias(name, CHALLENGER, created.version)
-    run.log(tags={"model_version": created.version})
+    finish_registration(run.store, created)
     return int(created.version)
 
 

@@ -4,12 +4,14 @@ import re
 import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
 
 from ..errors import without_credentials
+from ..leases import lease
+from .recovery import LEASE, PARENT, beating, lease_kind
 from .store import Store
 
 
@@ -24,11 +26,12 @@ class Run:
         self, store: Store, experiment: str, name: str, tags: Mapping[str, str], seconds_ago: float = 0
     ) -> None:
         self.store, self.client, self.experiment = store, store.client, experiment
+        self._inherited = {key: tags[key] for key in (LEASE,) if key in tags}
         started = int(1000 * (time.time() - seconds_ago))
         self.id: str = self.client.create_run(experiment, started, dict(tags), name).info.run_id
 
     def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> "Run":
-        return Run(self.store, self.experiment, name, {"mlflow.parentRunId": self.id, **tags}, seconds_ago)
+        return Run(self.store, self.experiment, name, {PARENT: self.id, **self._inherited, **tags}, seconds_ago)
 
     def log(
         self,
@@ -55,11 +58,15 @@ class Run:
 @contextmanager
 def open_run(store: Store, experiment_name: str, name: str, tags: Mapping[str, str]) -> Iterator[Run]:
     """A run that ends as FINISHED, FAILED with the reason, or KILLED."""
-    run = Run(store, store.experiment(experiment_name), name, tags)
-    try:
-        yield run
-    except BaseException as error:
-        run.log(tags={"error": without_credentials(str(error)) or type(error).__name__})
-        run.end("FAILED" if isinstance(error, Exception) else "KILLED")
-        raise
-    run.end()
+    with lease(lease_kind(store)) as held:
+        run = Run(store, store.experiment(experiment_name), name, {**tags, LEASE: held})
+        try:
+            with beating(store, run.id):
+                yield run
+        except BaseException as error:
+            # If the store is what failed, its second error must not hide the first. The next job closes the run.
+            with suppress(Exception):
+                run.log(tags={"error": without_credentials(str(error)) or type(error).__name__})
+                run.end("FAILED" if isinstance(error, Exception) else "KILLED")
+            raise
+        run.end()

@@ -1,20 +1,20 @@
 """The MLflow store: the team's server if `MLFLOW_TRACKING_URI` is set, or else SQLite in the home folder."""
 
 import os
+import tempfile
 from pathlib import Path
-from urllib.parse import quote
 
 import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from ..errors import StoreError, without_credentials
+from ..deadlines import promptly
+from ..errors import StoreError, cause_of, without_credentials
 from ..home import home
-
-
-def embedded_uri(folder: Path) -> str:
-    return f"sqlite:///{quote((folder / 'mlflow.db').as_posix(), safe='/: ')}"
+from .embedded import IN_HOME, artifact_root, embedded_uri, prepare
 
 
 class Store:
@@ -22,26 +22,54 @@ class Store:
         given = os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = given or embedded_uri(home())
         self.embedded = self.uri.startswith("sqlite")
+        self.in_home = not given
         try:
-            # Two processes that create one SQLite store at once crash one of them.
-            with FileLock(home() / "mlflow.lock"):
-                self.client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
-                self.client.search_experiments(max_results=1)
-                self.client.search_registered_models(max_results=1)
+            self.client = self._open_file() if self.embedded else promptly(self._connect)
         except Exception as error:
-            cause = without_credentials(str(error)).splitlines()[0][:300]
-            cure = "Check MLFLOW_TRACKING_URI." if given else "Check PLANTCAST_HOME."
-            raise StoreError(f"Cannot use MLflow at {without_credentials(self.uri)}: {cause} {cure}") from None
+            cure = "MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+            raise StoreError(
+                f"Cannot use MLflow at {without_credentials(self.uri)}: {cause_of(error)}. "
+                f"Check {cure if given else 'PLANTCAST_HOME'}."
+            ) from None
+
+    def _open_file(self) -> MlflowClient:
+        # Two processes that create one SQLite store at once crash one of them.
+        with FileLock(home() / "mlflow.lock"):
+            if self.in_home:
+                prepare(home())
+            return self._connect()
+
+    def _connect(self) -> MlflowClient:
+        client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        client.search_experiments(max_results=1)
+        client.search_registered_models(max_results=1)
+        return client
+
+    def artifacts(self, location: str) -> ArtifactRepository:
+        return get_artifact_repository(location, self.uri)
+
+    def check_artifacts(self, experiment_name: str) -> None:
+        """A server answers even when its bucket is missing, so this writes a file."""
+        location = self.client.get_experiment(self.experiment(experiment_name)).artifact_location
+        with tempfile.TemporaryDirectory() as temporary:
+            probe = Path(temporary, "write-check.txt")
+            probe.write_text("Plantcast writes this file to see that it can.\n")
+            try:
+                promptly(lambda: self.artifacts(location).log_artifact(str(probe)))
+            except Exception as error:
+                raise StoreError(
+                    f"MLflow cannot store files in {without_credentials(location)}: {cause_of(error)}. "
+                    "Check that the server's bucket or folder exists, and that it may write there."
+                ) from None
 
     def experiment(self, name: str) -> str:
         """The id of the experiment, which is created on first use."""
         if (found := self.client.get_experiment_by_name(name)) is None:
             # MLflow's own default would follow the working directory.
-            location = (home() / "artifacts").as_uri() if self.embedded else None
+            location = artifact_root(home()) if self.embedded else None
+            tags = {"mlflow.experimentKind": "custom_model_development"} | ({IN_HOME: "true"} if location else {})
             try:
-                return self.client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
+                return self.client.create_experiment(name, location, tags)
             except MlflowException:
                 if (found := self.client.get_experiment_by_name(name)) is None:  # unless another run just made it
                     raise

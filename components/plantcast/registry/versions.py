@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from filelock import FileLock
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from ..errors import ConfigError, ModelError, without_credentials
+from ..home import home
 from .store import Store
 
 if TYPE_CHECKING:
@@ -49,6 +51,18 @@ def find_version(store: Store, name: str, which: str | int) -> ModelVersion:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
         raise ModelError(f"{name} has no version {which}. `plantcast status` shows the present ones.") from None
+
+
+def version_of_run(store: Store, run_id: str) -> ModelVersion | None:
+    return next(iter(store.client.search_model_versions(f"run_id = '{run_id}'")), None)
+
+
+def finish_registration(store: Store, version: ModelVersion) -> None:
+    """Make a new version the challenger, unless a later one is. It can be repeated after a crash."""
+    with FileLock(home() / "challenger.lock"):
+        if aliases(store, version.name).get(CHALLENGER, 0) < int(version.version):
+            store.client.set_registered_model_alias(version.name, CHALLENGER, version.version)
+    store.client.set_tag(str(version.run_id), "model_version", version.version)
 
 
 def open_forecaster(store: Store, version: ModelVersion) -> "Forecaster":

@@ -7,7 +7,7 @@ from ..models.encoder import Encoder
 from .base import fit_base
 from .dataset import Dataset
 from .networks import Workshop
-from .search import Tracker, TrialResult, Winner, open_study, search, trial_seed
+from .search import Candidate, Launcher, Tracker, TrialResult, Winner, in_threads, open_study, search, trial_seed
 
 
 def needs_encoder(area: Area) -> bool:
@@ -22,10 +22,19 @@ def open_workshop(dataset: Dataset, area: Area, encoder: Encoder | None) -> Work
 
 
 def find_winner(
-    workshop: Workshop, area: Area, study_name: str, storage: BaseStorage | None, tracker: Tracker
+    workshop: Workshop,
+    area: Area,
+    study_name: str,
+    storage: BaseStorage | None,
+    tracker: Tracker,
+    launch: Launcher | None = None,
 ) -> Winner:
+    """Without `launch`, the trials train in this process."""
+    if launch is None:
+        with in_threads(workshop) as launch:
+            return find_winner(workshop, area, study_name, storage, tracker, launch)
     if area.network is None:
-        return search(workshop, area, open_study(area, study_name, storage), tracker)
-    trained = workshop.train(area.network, area.recipe, trial_seed(area.seed, 0))
+        return search(workshop, area, open_study(area, study_name, storage), tracker, launch)
+    trained = launch(Candidate(0, area.network, area.recipe, trial_seed(area.seed, 0), []))()
     tracker.trial_finished(TrialResult(0, area.network, trained))
     return Winner(0, trained)

@@ -5,7 +5,9 @@ A trial is sampled and pruned knowing only the trials at least `LAG` before it, 
 
 import threading
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -14,7 +16,7 @@ import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import TrialState
 
-from ..config import Architecture, Area
+from ..config import Architecture, Area, Recipe
 from ..errors import TrainingError
 from ..models.budget import budget_breach
 from .networks import Trained, Workshop
@@ -23,6 +25,31 @@ from .threads import cores
 
 LAG = 4
 _WARM_UP_SHARE = 0.1  # of the recipe's epochs, before a trial can be pruned
+
+
+class Candidate(NamedTuple):
+    """All that decides a trial's result, so that it can train anywhere."""
+
+    number: int
+    architecture: Architecture
+    recipe: Recipe
+    seed: int
+    rivals: list[list[float]]  # the validation curves of earlier trials
+
+    def train(self, workshop: Workshop, abandoned: Callable[[], bool] = lambda: False) -> Trained:
+        return workshop.train(
+            self.architecture, self.recipe, self.seed, lambda epoch, best: abandoned() or self._behind(epoch, best)
+        )
+
+    def _behind(self, epoch: int, best: float) -> bool:
+        """The median rule: worse than half of the earlier trials were after as many epochs."""
+        if len(self.rivals) < 2 or not _WARM_UP_SHARE * self.recipe.epochs <= epoch < self.recipe.epochs:
+            return False
+        return best > median(min(curve[:epoch]) for curve in self.rivals)
+
+
+# Starts a candidate's training, and returns the call that waits for it.
+Launcher = Callable[[Candidate], Callable[[], Trained]]
 
 
 class TrialResult(NamedTuple):
@@ -54,35 +81,40 @@ def open_study(area: Area, name: str, storage: BaseStorage | None = None) -> opt
     return optuna.create_study(study_name=name, storage=storage, sampler=sampler, direction="minimize")
 
 
-def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker) -> Winner:
+@contextmanager
+def in_threads(workshop: Workshop) -> Iterator[Launcher]:
+    abandoned = threading.Event()
+    with ThreadPoolExecutor(min(cores(), LAG)) as pool:
+        try:
+            yield lambda candidate: pool.submit(candidate.train, workshop, abandoned.is_set).result
+        finally:
+            abandoned.set()  # on an error or Ctrl-C, running trials end with their epoch
+            pool.shutdown(cancel_futures=True)
+
+
+def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker, launch: Launcher) -> Winner:
     """The trial with the best validation score, of `area.search.trials` trained ones."""
     base_parameters = workshop.base.base.parameters() if workshop.base else 0
     space = Space(area, workshop.widths, base_parameters)
     for name in area.search.families[: area.search.trials]:
         study.enqueue_trial({"family": name})
     results: list[TrialResult] = []
-    running: deque[tuple[optuna.Trial, Architecture, Future[Trained]]] = deque()
-    abandoned = threading.Event()
+    running: deque[tuple[optuna.Trial, Architecture, Callable[[], Trained]]] = deque()
 
-    def start(pool: ThreadPoolExecutor) -> None:
+    def start() -> None:
         trial = study.ask()
         architecture = space.suggest(trial)
         if breach := budget_breach(network_parameters(architecture, workshop.widths), base_parameters):
             study.tell(trial, state=TrialState.FAIL)
             raise TrainingError(f"The search offered a candidate outside the budget: {breach}.")
         rivals = [each.trained.curve.validation for each in results if each.trained and space.anchored]
-        warm_up = _WARM_UP_SHARE * area.recipe.epochs
-
-        def prune(epoch: int, best: float) -> bool:
-            return abandoned.is_set() or (warm_up <= epoch < area.recipe.epochs and _behind(best, epoch, rivals))
-
-        seed = trial_seed(area.seed, trial.number)
-        running.append((trial, architecture, pool.submit(workshop.train, architecture, area.recipe, seed, prune)))
+        candidate = Candidate(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), rivals)
+        running.append((trial, architecture, launch(candidate)))
 
     def finish_oldest() -> None:
-        trial, architecture, future = running.popleft()
+        trial, architecture, wait = running.popleft()
         try:
-            result = TrialResult(trial.number, architecture, future.result())
+            result = TrialResult(trial.number, architecture, wait())
         except TrainingError:
             result = TrialResult(trial.number, architecture, None)
         score = result.trained.curve.best if result.trained else None
@@ -92,17 +124,12 @@ def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker
         results.append(result)
         tracker.trial_finished(result)
 
-    with ThreadPoolExecutor(min(cores(), LAG)) as pool:
-        try:
-            for _ in range(area.search.trials):
-                if len(running) == LAG:
-                    finish_oldest()
-                start(pool)
-            while running:
-                finish_oldest()
-        finally:
-            abandoned.set()  # on an error or Ctrl-C, running trials end with their epoch
-            pool.shutdown(cancel_futures=True)
+    for _ in range(area.search.trials):
+        if len(running) == LAG:
+            finish_oldest()
+        start()
+    while running:
+        finish_oldest()
 
     scored = [Winner(each.number, each.trained) for each in results if each.trained]
     if not scored:
@@ -112,8 +139,3 @@ def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker
 
 def trial_seed(seed: int, number: int) -> int:
     return int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
-
-
-def _behind(best: float, epoch: int, rivals: list[list[float]]) -> bool:
-    """The median rule: worse than half of the earlier trials were after as many epochs."""
-    return len(rivals) >= 2 and best > median(min(curve[:epoch]) for curve in rivals)

@@ -28,11 +28,13 @@ def check(plant_file: PlantFile, areas: Areas = None, until: Until = None) -> No
             except PlantcastError as error:
                 say(f"{name} failed: {error}", "red", error=True)
                 passed = False
-        from plantcast.registry.store import Store
+        from ..compute import open_compute
+        from ..preflight import check_stores
 
-        Store()
+        check_stores(plant.plant)
         check_api()
-    say("MLflow and Prefect answer.", "green")
+        with open_compute():
+            say("MLflow and Prefect answer, as does all else that is set up.", "green")
     if not passed:
         raise typer.Exit(1)
 

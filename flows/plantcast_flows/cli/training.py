@@ -1,13 +1,15 @@
 """`train`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import typer
 
+from plantcast.home import check_free_space
+
 from ..environment import silence_libraries
-from ..orchestrator import check_api, orchestrated, wait_for_history
+from ..orchestrator import check_api, leased_flows, orchestrated, started_task_runs, wait_for_history
 from ..terminal import say, show_table
 from .options import Areas, PlantFile, Trials, Until, chosen_areas
 
@@ -15,18 +17,34 @@ from .options import Areas, PlantFile, Trials, Until, chosen_areas
 @contextmanager
 def flow_runtime() -> Iterator[None]:
     """Both stores are reachable inside, and Prefect has the whole history after."""
-    with orchestrated():
+    check_free_space()
+    with _interruptible(), orchestrated():
         from plantcast.registry.store import Store
 
         Store()
-        from .. import stages
+        from .. import stages  # noqa: F401  (the slow imports, while an embedded Prefect starts)
 
         silence_libraries()
         check_api()
-        try:
-            yield
-        finally:
-            wait_for_history(stages.started_task_runs)
+        with leased_flows():
+            try:
+                yield
+            except BaseException:
+                with suppress(Exception):  # Prefect may be what failed
+                    wait_for_history(started_task_runs)
+                raise
+            wait_for_history(started_task_runs)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, GeneratorExit):
+        raise
+    except BaseException:  # Lightning turns Ctrl-C into SystemExit, and Prefect has its own class for SIGTERM
+        say("Stopped. The same command goes on from the trials that had finished.", "yellow", error=True)
+        raise typer.Exit(130) from None
 
 
 def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trials: Trials = None) -> None:

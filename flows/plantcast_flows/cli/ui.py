@@ -50,6 +50,8 @@ def ui(
 
 @contextmanager
 def _mlflow_server(uri: str, port: int) -> Iterator[str]:
+    from plantcast.registry.embedded import artifact_root
+
     listen(port).close()  # a port that is taken must not pass for our server
     command = [
         sys.executable,
@@ -68,7 +70,7 @@ def _mlflow_server(uri: str, port: int) -> Iterator[str]:
         "--backend-store-uri",
         uri,
         "--default-artifact-root",
-        (home() / "artifacts").as_uri(),
+        artifact_root(home()),
         "--no-serve-artifacts",
     ]
     # Its job runners serve only language-model features, and would take a process each.

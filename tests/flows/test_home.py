@@ -1,0 +1,46 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from plantcast.errors import without_credentials
+from plantcast.registry.store import Store
+from plantcast.registry.versions import aliases
+from plants import cli, tank, write_plant
+
+
+def test_two_runs_at_once_on_a_new_home(home, tmp_path):
+    plant_file = write_plant(tmp_path, {"a": tank(500)}, search={"trials": 1})
+    ends = ["2024-01-20", "2024-01-21"]
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda until: cli(home, "train", plant_file, "--until", until), ends))
+    assert [(each.returncode, each.stderr) for each in results] == [(0, "")] * 2
+    store = Store()
+    assert sorted(int(each.version) for each in store.client.search_model_versions()) == [1, 2]
+    assert aliases(store, "works-a") == {"challenger": 2}
+    assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
+
+
+def test_an_unreachable_prefect_stops_it_before_training(home, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}/api"
+        plant_file = write_plant(tmp_path, {"a": tank(500)})
+        result = cli(home, "train", plant_file, PREFECT_API_URL=f"http://ann:hunter2@{address}")
+    assert (result.returncode, result.stdout) == (1, "Training works: a\n")
+    assert result.stderr.startswith(f"Error: Cannot use Prefect at http://{address}: Connection refused. Check")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("at postgresql://ann:p@ss@db:5432/x failed", "at postgresql://db:5432/x failed"),
+        ("postgresql://ann:p/ss@db/x", "postgresql://db/x"),
+        ("postgresql://db/x?user=ann&password=pw&ssl=1", "postgresql://db/x?user=ann&password=***&ssl=1"),
+        ("refused: from-the-environment", "refused: ***"),
+        ("http://db:5000/models/a@champion", "http://db:5000/models/a@champion"),
+    ],
+)
+def test_messages_lose_their_credentials(text, shown, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "from-the-environment")
+    assert without_credentials(text) == shown
