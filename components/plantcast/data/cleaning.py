@@ -23,23 +23,32 @@ def clean_tag(
 
     filled = np.empty(len(values) - start)
     recent = np.empty(window)
-    seen, outliers, held, last_suspect = 0, 0, np.nan, np.nan
+    seen, slot, outliers, held, last_suspect = 0, 0, 0, np.nan, np.nan
     for row in range(start, len(values)):
         value = values[row]
         if not np.isnan(value):
             suspect, keep = False, True
             if seen >= window and z < np.inf:
-                mean = recent.mean()
-                suspect = abs(value - mean) > z * max(_deviation(recent, mean), least_deviation)
-                keep = not suspect or abs(value - last_suspect) < abs(value - mean)
+                mean = _mean(recent)
+                distance = abs(value - mean)
+                suspect = distance > z * least_deviation and distance > z * _deviation(recent, mean)
+                keep = not suspect or abs(value - last_suspect) < distance
             last_suspect = value if suspect else np.nan
             if keep:
                 held = value
             outliers += not keep and row >= first
-            recent[seen % window] = value
-            seen += 1
+            recent[slot] = value
+            seen, slot = seen + 1, slot + 1 if slot + 1 < window else 0
         filled[row - start] = held
     return _trailing_mean(filled, smoothing)[first - start :], outliers
+
+
+@njit(inline="always")
+def _mean(values: np.ndarray) -> float:
+    total = 0.0
+    for index in range(len(values)):
+        total += values[index]
+    return total / len(values)
 
 
 @njit(cache=True, nogil=True)
@@ -59,5 +68,5 @@ def _trailing_mean(values: np.ndarray, width: int) -> np.ndarray:
     for row in range(len(values)):
         first_measured += np.isnan(values[row])
         since = min(max(row - width + 1, first_measured), row)
-        means[row] = values[since : row + 1].mean()
+        means[row] = _mean(values[since : row + 1])
     return means

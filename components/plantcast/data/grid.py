@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -56,13 +57,13 @@ class Grid:
                 widest = max(widest, usual if least <= usual / 2 else 0)
         return replace(self, jitter=pd.Timedelta(milliseconds=round(1000 * min(2 * widest, most))))
 
-    @property
+    @cached_property
     def offset(self) -> pd.DateOffset:
         offset = to_offset(self.step)
         # To pandas a week ends on Sunday; a plant's weekly samples keep their own day.
         return pd.offsets.Day(7 * offset.n) if self.step.endswith("W") else offset
 
-    @property
+    @cached_property
     def length(self) -> pd.Timedelta:
         """The shortest that one step can be, clock changes aside."""
         offset = self.offset

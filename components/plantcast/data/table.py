@@ -143,10 +143,10 @@ def place_on_grid(records: pd.DataFrame, layout: Layout, end: pd.Timestamp | Non
     if table is records or not len(limited):
         return table
     # One invalid record must not spoil its step's mean. A step with no valid one keeps it, to be counted.
-    values, (low, high) = records.iloc[:, limited], layout.limits[limited].T
-    invalid = (values.to_numpy() < low) | (values.to_numpy() > high)
+    values, (low, high) = records.to_numpy()[:, limited], layout.limits[limited].T
+    invalid = (values < low) | (values > high)
     if invalid.any():
-        table.update(layout.grid.place(values.mask(invalid), end))
+        table.update(layout.grid.place(records.iloc[:, limited].mask(invalid), end))
     return table
 
 

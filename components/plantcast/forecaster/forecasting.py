@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.layout import Layout
+from ..data.missing_codes import mask_codes
 from ..data.size_limits import check_size
 from ..data.table import place_on_grid
 from ..errors import DataError
@@ -105,18 +106,20 @@ def resolve_origin(layout: Layout, records: pd.DataFrame, at: pd.Timestamp | Non
 
 
 def _select(records: pd.DataFrame, tags: tuple[str, ...], layout: Layout, what: str) -> pd.DataFrame:
+    """The columns `tags`, in the model's spelling and time zone."""
     if not len(records):
         raise DataError(f"There are no rows in {what}.")
-    found = match_names(tags, records.columns)
-    if missing := [tag for tag in tags if tag not in found]:
-        raise DataError(
-            f"The model needs tags that are not among the numeric columns of {what}: {listing(missing)}. "
-            f"{suggest(missing[0], records.columns.difference(list(found.values()), sort=False))} "
-            "A tag that is out of service may be left blank."
-        )
-    order = [found[tag] for tag in tags]
-    chosen = records if order == list(records.columns) else records[order]
-    return chosen.set_axis(layout.grid.align(records.index, what))
+    if (present := records.columns.tolist()) != list(tags):
+        found = match_names(tags, present)
+        if missing := [tag for tag in tags if tag not in found]:
+            raise DataError(
+                f"The model needs tags that are not among the numeric columns of {what}: {listing(missing)}. "
+                f"{suggest(missing[0], [name for name in present if name not in found.values()])} "
+                "A tag that is out of service may be left blank."
+            )
+        records = records[[found[tag] for tag in tags]].set_axis(tags, axis=1)
+    times = layout.grid.align(records.index, what)
+    return records if times is records.index else records.set_axis(times)
 
 
 def _check_origins(origins: pd.DatetimeIndex, records: pd.DataFrame, last: pd.Timestamp) -> None:
@@ -127,9 +130,10 @@ def _check_origins(origins: pd.DatetimeIndex, records: pd.DataFrame, last: pd.Ti
 
 
 def _planned_values(plan: pd.DataFrame, layout: Layout, origin: pd.Timestamp, times: pd.DatetimeIndex) -> np.ndarray:
-    plan = _select(plan, layout.planned, layout, "the plan")
+    plan = mask_codes(_select(plan, layout.planned, layout, "the plan"), layout.codes)
     plan = plan.iloc[slice(*plan.index.searchsorted([origin, times[-1]], side="right"))]
-    values = (layout.grid.place(plan) if len(plan) else plan).reindex(times).to_numpy()
+    given = plan.to_numpy()
+    values = given if plan.index.equals(times) else (layout.grid.place(plan) if len(plan) else plan).reindex(times).to_numpy()
     if (blank := np.isnan(values)).any():
         tags = [tag for tag, lacks in zip(layout.planned, blank.any(axis=0), strict=True) if lacks]
         raise DataError(
@@ -137,7 +141,7 @@ def _planned_values(plan: pd.DataFrame, layout: Layout, origin: pd.Timestamp, ti
             f"It lacks {listing(tags)} at {listing(times[blank.any(axis=1)], 5)}."
         )
     low, high = layout.limits[layout.planned_columns].T
-    for row, column in np.argwhere((plan.to_numpy() < low) | (plan.to_numpy() > high)):
+    for row, column in np.argwhere((given < low) | (given > high)):
         raise DataError(
             f"The plan sets {layout.planned[column]} to {plan.iat[row, column]:g} at {plan.index[row]}, "
             f"outside its limits of {low[column]:g} to {high[column]:g}."
