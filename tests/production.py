@@ -100,7 +100,7 @@ def wait_until(condition, seconds=240):
 
 @contextmanager
 def running(home, log, ready, program, *arguments, **environment):
-    """Yields the first address in the output once `ready` is in it, and stops the program with Ctrl-C."""
+    """Yields the first address in the output once `ready` is in it, and stops the program after."""
     programs = Path(sys.executable).parent
     environment = cli_environment(home, **environment)
     environment["PATH"] = f"{programs}:{environment['PATH']}"
@@ -113,5 +113,5 @@ def running(home, log, ready, program, *arguments, **environment):
         yield re.search(r"http://[\d.]+:\d+", log.read_text())[0]
     finally:
         if process.poll() is None:
-            os.killpg(process.pid, signal.SIGINT)
+            os.killpg(process.pid, signal.SIGTERM)  # not SIGINT, which background jobs ignore
         process.wait(60)
