@@ -12,7 +12,7 @@ from typer import Option
 from plantcast.errors import ConfigError, StoreError
 from plantcast.home import home
 
-from ..orchestrator import check_api, embedded_server, orchestrated, wait_for_history
+from ..orchestrator import check_api, embedded_server, leased_flows, orchestrated, started_task_runs, wait_for_history
 from ..terminal import say, show_table
 from .options import Areas, PlantFile, chosen_areas
 
@@ -37,9 +37,10 @@ def monitor(
 
         check_api()
         try:
-            state = unattended.monitor(str(plant_file.absolute()), names, at, return_state=True)
+            with leased_flows():
+                state = unattended.monitor(str(plant_file.absolute()), names, at, return_state=True)
         finally:
-            wait_for_history([])
+            wait_for_history(started_task_runs)
     if isinstance(state.data, BaseException):
         raise state.data
     if not state.is_completed():
