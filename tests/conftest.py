@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 import plantcast_flows  # noqa: F401  (switches the libraries' telemetry off before any is imported)
-from plantcast.training.threads import use_one_core_per_job
+from plantcast.threads import use_one_core_per_job
 from plants import fit, tank
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -23,9 +23,9 @@ from prefect_dask import DaskTaskRunner
 
 from plantcast.errors import StoreError, cause_of
 from plantcast.provenance import source_digest
+from plantcast.threads import use_one_core_per_job
 from plantcast.training.networks import Trained, Workshop
 from plantcast.training.search import Candidate, Launcher
-from plantcast.training.threads import use_one_core_per_job
 
 from .compute import Compute, Result
 from .orchestrator import ask_api, started_task_runs

@@ -14,11 +14,15 @@ from plantcast.config import Area
 from plantcast.data.findings import ValidationReport
 from plantcast.data.suites import suite_files
 from plantcast.data.table import AreaTable, read_area
+from plantcast.evaluation.plots import DRAWING
 from plantcast.forecaster.model import Forecaster, PointModel
+from plantcast.forecaster.situation import Situation
 from plantcast.home import home
 from plantcast.registry import packaging, tracking
 from plantcast.registry.attempts import Attempts
+from plantcast.registry.reports import report_page
 from plantcast.registry.runs import Run
+from plantcast.registry.versions import find_version, open_forecaster
 from plantcast.training import dataset as preprocessing
 from plantcast.training import pretraining, testing
 from plantcast.training.checkpoints import load_trial, save_trial
@@ -39,8 +43,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _MOST_FINDINGS_SHOWN = 5
-# With a cluster, areas run in threads. Great Expectations and Matplotlib keep global state.
-_ONE_AT_A_TIME = threading.Lock()
+_VALIDATING = threading.Lock()  # with a cluster, areas run in threads, and Great Expectations keeps global state
 
 
 def stage(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
@@ -102,7 +105,7 @@ def validate(job: Job, table: AreaTable) -> None:
     def run_suites(folder: Path) -> None:
         from plantcast.data.validation import validate as validate_table  # slow to import, and idle on reuse
 
-        with _ONE_AT_A_TIME:
+        with _VALIDATING:
             report = validate_table(table, suites, folder)
         (folder / "report.json").write_text(report.model_dump_json(indent=1), encoding="utf-8")
 
@@ -186,7 +189,7 @@ def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> Winner:
             return lambda: kept
 
         winner = find_winner(workshop, job.area, study_name, study_storage(), job, launch_unless_kept)
-    with _ONE_AT_A_TIME:
+    with DRAWING:
         tracking.log_winner(job.run, winner, job.trials)
     return winner
 
@@ -194,7 +197,7 @@ def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> Winner:
 @stage
 def evaluate(job: Job, dataset: Dataset, winner: Winner) -> tuple[testing.Tested, dict[str, float]]:
     tested = job.compute.run(testing.evaluate, dataset, winner.trained.model, job.area.interval)
-    with _ONE_AT_A_TIME:
+    with DRAWING:
         scores = tracking.log_test(job.run, tested.judged, dataset.layout)
     errors = f"{scores['test_relative_mae']:.3f} of persistence's (ridge {scores['test_relative_mae_ridge']:.3f})"
     job.tell("evaluate", f"trial {winner.number + 1} won; its test error is {errors}")
@@ -219,3 +222,12 @@ def register(job: Job, dataset: Dataset, model: PointModel, tested: testing.Test
         f"{job.model_name} version {version} is the challenger, refitted up to {forecaster.fitted_until}",
     )
     return version
+
+
+@stage
+def report(job: Job, table: AreaTable, number: int) -> None:
+    store = job.run.store
+    version = find_version(store, job.model_name, number)
+    situation = Situation.at_last_measurement(open_forecaster(store, version), table.values)
+    job.run.client.log_text(str(version.run_id), report_page(store, job.area, version, situation), "report.html")
+    job.tell("report", "report.html is among the run's artifacts")

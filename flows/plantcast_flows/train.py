@@ -22,9 +22,9 @@ from plantcast.registry.recovery import close_abandoned
 from plantcast.registry.runs import open_run
 from plantcast.registry.store import Store
 from plantcast.registry.tracking import log_settings
+from plantcast.threads import use_one_core_per_job
 from plantcast.training.fitting import needs_encoder
 from plantcast.training.storage import fail_unfinished_trials
-from plantcast.training.threads import use_one_core_per_job
 
 from . import stages
 from .aftercare import after_training
@@ -81,6 +81,8 @@ def train_area(
         stages.validate(job, table)
         job.attempts.join(_inputs_digest(job))
         outcome = _registered_before(job) or _fit_and_register(job, table)
+        if outcome.version:
+            stages.report(job, table, outcome.version)
         job.attempts.drop_checkpoints()
     if deliver:
         mark_delivered(job.run.store, job.run.id)

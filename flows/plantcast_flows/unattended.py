@@ -19,7 +19,7 @@ from plantcast.registry.health import check_health, claim_retraining
 from plantcast.registry.kept_forecasts import keep_forecast
 from plantcast.registry.store import Store
 from plantcast.registry.versions import CHAMPION, aliases, find_version, open_forecaster
-from plantcast.training.threads import use_one_core_per_job
+from plantcast.threads import use_one_core_per_job
 
 from .aftercare import tend
 from .environment import silence_libraries

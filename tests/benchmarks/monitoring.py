@@ -17,7 +17,7 @@ from plantcast.evaluation import monitoring
 from plantcast.evaluation.hindsight import Hindsight
 from plantcast.plant_file import load_plant
 from plantcast.simulation.gibbsite import EXPANDED_AREA, EXPANDED_AT, simulate_gibbsite
-from plantcast.training.threads import use_one_core_per_job
+from plantcast.threads import use_one_core_per_job
 from plants import fit
 
 FITTED_DAYS, EVERY, TRIALS = 2600, 5, 1

@@ -25,7 +25,7 @@ from plantcast.home import home
 from plantcast.plant_file import load_plant
 from plantcast.registry.promotion import force
 from plantcast.registry.store import Store
-from plantcast.training.threads import use_one_core_per_job
+from plantcast.threads import use_one_core_per_job
 from plantcast_flows.cli.demo import DemoPlant, write_demo
 from plants import fit
 from production import register, running

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from ..errors import ConfigError
-from ..names import suggest
+from ..names import listing, suggest
 from .operations import Monitoring, Promotion, Retention, Schedule
 from .records import AreaRecords
 from .section import Section, Share
@@ -49,6 +49,13 @@ class Plant(Section):
         if name not in self.areas:
             raise ConfigError(f"The plant file has no area '{name}'. {suggest(name, self.areas)}")
         return self.areas[name]
+
+    def one_area(self, name: str | None) -> str:
+        """The name, which may be left out if the plant has only one area."""
+        if name is None and len(self.areas) > 1:
+            raise ConfigError(f"Choose an area with --area: {listing(self.areas)}.")
+        self.area(name := name or next(iter(self.areas)))
+        return name
 
     def model_name(self, area: str) -> str:
         self.area(area)

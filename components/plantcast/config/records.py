@@ -11,7 +11,7 @@ from pandas.tseries.frequencies import to_offset
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ..names import listing
-from .section import Section, Steps, Tags, as_list
+from .section import Positive, Section, Steps, Tags, as_list
 
 
 def _check_step(text: str) -> str:
@@ -126,6 +126,7 @@ def as_sources(given: Sources) -> tuple[Source, ...]:
 class TagRules(Section):
     unit: str = ""
     limits: tuple[float | None, float | None] = (None, None)
+    rate: Positive | None = None  # the most that a recommended plan moves a control in one step
     delay: Annotated[str, AfterValidator(_check_delay)] | None = None
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show

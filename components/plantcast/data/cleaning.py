@@ -3,6 +3,33 @@
 import numpy as np
 from numba import njit
 
+LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
+RULES = np.dtype(
+    [(name, float) for name in ("center", "spread", "jitter", "lowest", "highest", "z")]
+    + [(name, int) for name in ("delay", "smoothing")]
+)
+
+
+@njit(cache=True, nogil=True)
+def clean_tags(
+    tags: np.ndarray, ahead: np.ndarray, first: int, rules: np.ndarray, window: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each of `tags` [tags, rows], continued by `ahead`: delayed, cleaned and scaled from row `first` on."""
+    known, rows = tags.shape[1], tags.shape[1] + ahead.shape[1]
+    scaled, outliers = np.zeros((len(tags), rows - first), np.float32), np.zeros(len(tags), np.int64)
+    valid = np.empty(rows)
+    for index, rule in enumerate(rules):
+        if rule.spread == 0:  # no weight was ever trained on its moves
+            continue
+        valid[: rule.delay] = np.nan
+        for row in range(rows - rule.delay):
+            value = tags[index, row] if row < known else ahead[index, row - known]
+            valid[row + rule.delay] = value if rule.lowest <= value <= rule.highest else np.nan
+        cleaned, outliers[index] = clean_tag(valid, first, rule.z, window, rule.jitter, rule.smoothing)
+        for row, value in enumerate((cleaned - rule.center) / rule.spread):
+            scaled[index, row] = 0 if np.isnan(value) else min(max(value, -LARGEST_SCALED), LARGEST_SCALED)
+    return scaled, outliers
+
 
 @njit(cache=True, nogil=True)
 def clean_tag(

@@ -1,16 +1,15 @@
 """From a table in plant units to what models read. Training and forecasting share this code."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ..config import Cleaning
-from .cleaning import clean_tag
+from .cleaning import LARGEST_SCALED, RULES, clean_tag, clean_tags
 from .layout import Layout
 from .scaling import TagStatistics
-
-_LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Prepared:
     layout: Layout
     inputs: np.ndarray  # [rows, columns]: as known at each row, cleaned, filled and scaled
     labels: np.ndarray  # [rows, outputs]: scaled measurements at their own time, NaN where there is none
-    step_numbers: np.ndarray  # [rows]: steps since the grid's point, the same in any stretch
+    step_numbers: np.ndarray  # [rows with a time]: steps since the grid's point, the same in any stretch
     outliers: np.ndarray  # [columns]: how many measurements cleaning held back
 
     def since(self, row: int) -> "Prepared":
@@ -50,41 +49,44 @@ class Preprocessor:
         columns = zip(measured.T, self.layout.delays, strict=False)
         return np.column_stack([clean_tag(_delayed(tag, delay), 0, np.inf, 2, 0.0, 1)[0] for tag, delay in columns])
 
-    def prepare(self, table: pd.DataFrame, first: int = 0) -> Prepared:
-        """Rows `first` onward. Earlier rows still supply the values that fill gaps."""
+    def prepare(self, table: pd.DataFrame, first: int = 0, ahead: int = 0) -> Prepared:
+        """Rows `first` onward, and `ahead` empty ones. Earlier rows still supply the values that fill gaps."""
         values, grid = table.to_numpy(), self.layout.grid
-        inputs, outliers = self._inputs(values, first)
-        step_numbers = (table.index[first:] - grid.point).to_numpy() // grid.length.to_numpy()
-        return Prepared(self.layout, inputs, self._labels(values[first:]), step_numbers, outliers)
+        inputs, outliers = self._inputs(
+            values, np.full((ahead, values.shape[1]), np.nan), first, slice(values.shape[1])
+        )
+        step_numbers = (table.index.values[first:] - grid.point.to_datetime64()) // grid.length.to_numpy()
+        labels = np.pad(self._labels(values[first:]), ((0, ahead), (0, 0)), constant_values=np.nan)
+        return Prepared(self.layout, inputs, labels, step_numbers, outliers)
 
-    def _inputs(self, values: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
-        layout, statistics, cleaning = self.layout, self.statistics, self.cleaning
-        z = np.inf if cleaning.outlier_z == "off" else float(cleaning.outlier_z)
-        planned = range(len(layout.columns))[layout.planned_columns]
-        scaled = np.zeros((len(values) - first, values.shape[1]), dtype=np.float32, order="F")
-        outliers = np.zeros(values.shape[1], dtype=int)
-        for index, (tag, delay) in enumerate(zip(values.T, layout.delays, strict=False)):
-            if statistics.spread[index] == 0:  # no weight was ever trained on its moves
-                continue
-            valid = np.where((tag >= statistics.lowest[index]) & (tag <= statistics.highest[index]), tag, np.nan)
-            as_planned = index in planned
-            cleaned, outliers[index] = clean_tag(
-                _delayed(valid, delay),
-                first,
-                np.inf if as_planned else z,
-                cleaning.outlier_window,
-                statistics.jitter[index],
-                1 if as_planned else int(cleaning.smoothing),
-            )
-            standard = (cleaned - statistics.center[index]) / statistics.spread[index]
-            scaled[:, index] = np.where(np.isnan(standard), 0, standard.clip(-_LARGEST_SCALED, _LARGEST_SCALED))
-        return scaled, outliers
+    def with_plan(self, data: Prepared, values: np.ndarray, plan: np.ndarray) -> Prepared:
+        """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""
+        columns, inputs = self.layout.planned_columns, data.inputs.copy(order="F")
+        inputs[-len(plan) :, columns] = self._inputs(values[:, columns], plan, len(values), columns)[0]
+        return replace(data, inputs=inputs)
+
+    def _inputs(
+        self, values: np.ndarray, ahead: np.ndarray, first: int, columns: slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scaled, outliers = clean_tags(values.T, ahead.T, first, self._rules[columns], self.cleaning.outlier_window)
+        return scaled.T, outliers
+
+    @cached_property
+    def _rules(self) -> np.ndarray:
+        layout, cleaning = self.layout, self.cleaning
+        rules = np.empty(len(layout.columns), RULES)
+        for name, values in self.statistics._asdict().items():
+            rules[name] = values
+        rules["delay"], rules["smoothing"] = layout.delays, cleaning.smoothing
+        rules["z"] = np.inf if cleaning.outlier_z == "off" else cleaning.outlier_z
+        rules["z"][layout.planned_columns], rules["smoothing"][layout.planned_columns] = np.inf, 1
+        return rules
 
     def _labels(self, values: np.ndarray) -> np.ndarray:
         count, statistics = len(self.layout.outputs), self.statistics
         spread = np.where(statistics.spread[:count] > 0, statistics.spread[:count], np.nan)
         scaled = (self.measurements(values, count) - statistics.center[:count]) / spread
-        return np.ascontiguousarray(scaled.clip(-_LARGEST_SCALED, _LARGEST_SCALED), dtype=np.float32)
+        return np.ascontiguousarray(scaled.clip(-LARGEST_SCALED, LARGEST_SCALED), dtype=np.float32)
 
     def to_plant_units(self, scaled: np.ndarray) -> np.ndarray:
         """Scaled outputs [..., outputs] as targets in plant units, inside their limits."""

@@ -2,14 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..config.records import Sources, as_sources
 from ..errors import ConfigError
 from .reading import matching_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Sieve cuts such as +150um and -45 um are common tag names, and call nothing in a spreadsheet.
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d[\w .,%]*$)")
@@ -38,19 +43,29 @@ def write_records(values: pd.DataFrame, path: Path) -> None:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """All or nothing, so that a reader never meets half a forecast."""
     texts = table.select_dtypes(["str", "object"])
     table = table.assign(
         **{name: column.map({each: as_text(each) for each in column.unique()}) for name, column in texts.items()}
     )
-    table = table.rename(columns=as_text)
+    with replacing(path) as unfinished:
+        table.rename(columns=as_text).to_csv(unfinished, index=False)
+
+
+def write_figure(figure: "Figure", path: Path) -> None:
+    with replacing(path) as unfinished:
+        figure.savefig(unfinished, dpi=110)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` gets all or nothing and a reader never meets half a forecast."""
     if path.exists() and not path.is_file():  # a pipe or a terminal
-        table.to_csv(path, index=False)
+        yield path
         return
     path = path.resolve()
     unfinished = path.with_name(f".{os.getpid()}.{path.name}")
     try:
-        table.to_csv(unfinished, index=False)
+        yield unfinished
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)

@@ -8,8 +8,9 @@ import pandas as pd
 from ..data.splits import spread_out
 from ..data.table import place_on_grid
 from ..errors import DataError
-from ..forecaster.forecasting import _select, backtest
+from ..forecaster.forecasting import backtest
 from ..forecaster.model import Forecaster
+from ..forecaster.records import select_tags
 
 MOST_ORIGINS = 500
 _KEYS = ["origin", "time", "tag"]
@@ -21,7 +22,7 @@ class Hindsight:
     def __init__(self, forecaster: Forecaster, records: pd.DataFrame) -> None:
         self.forecaster, self.layout, self.preprocessor = forecaster, forecaster.layout, forecaster.model.preprocessor
         self.records = records
-        self.table = place_on_grid(_select(records, self.layout.columns, self.layout, "the records"), self.layout)
+        self.table = place_on_grid(select_tags(records, self.layout.columns, self.layout), self.layout)
 
     @cached_property
     def recorded(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Plots of judged forecasts and of training."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -11,9 +12,17 @@ from matplotlib.figure import Figure
 from ..data.layout import Layout
 from .scores import FORECASTS
 
+DRAWING = threading.Lock()  # Matplotlib keeps global state, and areas or requests may run in threads
 MOST_PANELS = 12
 _SHOWN_FORECASTS = 8
-_COLOURS = {"forecast": "C0", "controls_held": "C9", "base": "C2", "ridge": "C1", "persistence": "grey"}
+_COLOURS = {
+    "forecast": "C0",
+    "champion": "C3",
+    "controls_held": "C9",
+    "base": "C2",
+    "ridge": "C1",
+    "persistence": "grey",
+}
 
 
 def plain(text: str) -> str:
@@ -39,6 +48,12 @@ def panels(
 
 def with_unit(tag: str, layout: Layout) -> str:
     return f"{tag} ({unit})" if (unit := layout.rules(tag).unit) else tag
+
+
+def label_times(panel: Axes, layout: Layout) -> None:
+    locator = dates.AutoDateLocator(layout.grid.point.tz, maxticks=9)
+    panel.xaxis.set_major_locator(locator)
+    panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, layout.grid.point.tz))
 
 
 def plot_forecasts(judged: pd.DataFrame, layout: Layout) -> Figure:
@@ -69,14 +84,14 @@ def plot_forecasts(judged: pd.DataFrame, layout: Layout) -> Figure:
                 linewidth=0,
                 label="interval" * first,
             )
-        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(panel.xaxis.get_major_locator()))
+        label_times(panel, layout)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 
 def plot_error_by_step(by_step: pd.DataFrame, layout: Layout) -> Figure:
     titles = [with_unit(tag, layout) for tag in layout.targets]
-    figure, axes = panels(titles, "Mean absolute error in the test period", columns=3, size=(4, 3))
+    figure, axes = panels(titles, "Mean absolute error in the test period", columns=3, size=(3.4, 2.8))
     table = by_step.reset_index().sort_values("step", kind="stable")
     for panel, tag in zip(axes, layout.targets, strict=False):
         for source, rows in table[table["tag"] == tag].groupby("source"):

@@ -9,6 +9,7 @@ import pandas as pd
 # Columns that hold a forecast, and what each one is.
 FORECASTS = {
     "forecast": "model",
+    "champion": "champion",
     "controls_held": "model, controls held",
     "base": "base forecast alone",
     "ridge": "ridge",

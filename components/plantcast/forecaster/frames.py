@@ -1,31 +1,41 @@
-"""The served form of a forecast: one frame of records and plan in, one frame of plain values out."""
+"""The served form of a forecast: frames of records and plan in, one frame of plain values out."""
 
 import pandas as pd
 
 from ..data.layout import Layout, read_options
 from ..data.reading import parse_time, records_from_frame
 from ..names import match_names
-from .forecasting import Forecast, forecast, resolve_origin
 from .model import Forecaster
+from .situation import Forecast, Situation
 
 
-def forecast_frame(
+def open_frames(
     forecaster: Forecaster, frame: pd.DataFrame, origin: str | None = None, plan: pd.DataFrame | None = None
-) -> Forecast:
+) -> tuple[Situation, pd.DataFrame | None]:
     """The origin is the last measured row unless given. With no `plan`, the rows after it are the plan."""
     layout, options = forecaster.layout, read_options(forecaster.layout)
     records = records_from_frame(frame, options).values
-    at = resolve_origin(layout, records, parse_time(origin, options) if origin else None)
-    planned = _rows_ahead(layout, records, at) if plan is None else records_from_frame(plan, options).values
-    table, notes = forecast(forecaster, records, planned, at)
-    texts = {
-        name: table[name].map({time: time.isoformat() for time in table[name].unique()}) for name in ("origin", "time")
-    }
-    return Forecast(table.assign(**texts), notes)
+    situation = Situation.of(forecaster, records, parse_time(origin, options) if origin else None)
+    if plan is None:
+        return situation, _rows_ahead(layout, records, situation.origin)
+    return situation, records_from_frame(plan, options).values
+
+
+def forecast_frame(forecaster: Forecaster, frame: pd.DataFrame, origin: str | None = None) -> Forecast:
+    situation, plan = open_frames(forecaster, frame, origin)
+    table, notes = situation.forecast(plan)
+    return Forecast(with_text_times(table), notes)
+
+
+def with_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    times = {name: table[name] for name in ("origin", "time") if name in table}
+    return table.assign(
+        **{name: each.map({time: time.isoformat() for time in each.unique()}) for name, each in times.items()}
+    )
 
 
 def _rows_ahead(layout: Layout, records: pd.DataFrame, origin: pd.Timestamp) -> pd.DataFrame | None:
-    """None if they set no planned tag."""
+    """The planned tags that the later rows set; None if they set none."""
     later = records.iloc[layout.grid.align(records.index, "the records").searchsorted(origin, side="right") :]
-    planned = later[list(match_names(layout.planned, later.columns).values())]
-    return later if planned.notna().any(axis=None) else None
+    planned = later[list(match_names(layout.planned, later.columns).values())].dropna(axis=1, how="all")
+    return planned if planned.size else None

@@ -1,6 +1,6 @@
 """Everything that training fits, and the one forecasting code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..models.base import Base
 from ..models.encoder import Encoder
 from ..models.network import Network, network_columns
 from ..models.weights import count_weights
+from .experience import Experience
 from .intervals import Intervals
 
 
@@ -33,13 +34,14 @@ class DriftReference(NamedTuple):
 
 @dataclass(frozen=True)
 class PointModel:
-    """`base` goes with an anchored network, `encoder` with one that reads its features, `drift` with a refit."""
+    """`base` goes with an anchored network, `encoder` with one that reads its features, the rest with a refit."""
 
     preprocessor: Preprocessor
     network: Network
     base: Base | None
     encoder: Encoder | None
     drift: DriftReference | None = None
+    controls: dict[str, Experience] = field(default_factory=dict)
 
     @property
     def parameters(self) -> int:

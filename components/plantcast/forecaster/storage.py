@@ -22,6 +22,7 @@ from ..models.base import Base
 from ..models.encoder import Encoder, EncoderShape
 from ..models.linear import LinearPath, Terms
 from ..models.network import Widths, build_network
+from .experience import Experience
 from .intervals import Intervals
 from .model import DriftReference, Forecaster, PointModel
 
@@ -43,6 +44,7 @@ class Manifest(_Version):
     interval: float
     fitted_until: str
     history_wanted: int
+    controls: dict[str, Experience]
 
 
 def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
@@ -71,6 +73,7 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
         interval=forecaster.intervals.level,
         fitted_until=forecaster.fitted_until.isoformat(),
         history_wanted=model.history,
+        controls=model.controls,
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
@@ -113,7 +116,7 @@ def _assemble(manifest: Manifest, arrays: dict[str, np.ndarray]) -> Forecaster:
         base = Base(paths, [Analogues(**group) if group else None for group in groups], manifest.adaptation)
     preprocessor = Preprocessor(layout, TagStatistics(**_group("statistics", arrays)), manifest.cleaning)
     return Forecaster(
-        PointModel(preprocessor, network, base, encoder, drift),
+        PointModel(preprocessor, network, base, encoder, drift, manifest.controls),
         Intervals(manifest.interval, arrays["half_widths"]),
         layout.grid.align(pd.Timestamp(manifest.fitted_until), "the model"),
     )

@@ -26,6 +26,7 @@ class Ruling(NamedTuple):
     reason: str
     period: str | None = None  # None: there was too little to judge
     evidence: dict[str, Any] | None = None
+    judged: pd.DataFrame | None = None
 
     @property
     def outcome(self) -> str:
@@ -38,8 +39,10 @@ class Ruling(NamedTuple):
 class Hearing:
     """Judges versions against one champion, or none. Records and models are read only when they are needed."""
 
-    def __init__(self, store: Store, area: Area, champion: ModelVersion | None) -> None:
-        self.store, self.area, self.champion = store, area, champion
+    def __init__(
+        self, store: Store, area: Area, champion: ModelVersion | None, until: pd.Timestamp | None = None
+    ) -> None:
+        self.store, self.area, self.champion, self.until = store, area, champion, until
 
     def rule(self, version: ModelVersion, use_test_period: bool = True) -> Ruling:
         """The records since the fit come first: they judge the registered model, not its evaluated twin."""
@@ -66,7 +69,7 @@ class Hearing:
 
     @cached_property
     def records(self) -> pd.DataFrame:
-        return read_source(self.area).values
+        return read_source(self.area).values.loc[: self.until]
 
     @cached_property
     def _rival(self) -> "Hindsight | None":
@@ -108,4 +111,4 @@ class Hearing:
         reasons = dict.fromkeys(verdict.reason for verdict in failed or verdicts.values())
         undecided = bool(failed) and all(verdict.undecided for verdict in failed)
         reason = f"on {period}, {' and '.join(reasons)}"
-        return Ruling(int(version.version), not failed, reason, None if undecided else period, evidence)
+        return Ruling(int(version.version), not failed, reason, None if undecided else period, evidence, judged)

@@ -66,9 +66,7 @@ def finish_registration(store: Store, version: ModelVersion) -> None:
 
 
 def open_forecaster(store: Store, version: ModelVersion) -> "Forecaster":
-    from ..forecaster.storage import (
-        load_forecaster,
-    )  # torch is slow to import, and `status` has no use for it
+    from ..forecaster.storage import load_forecaster  # torch is slow to import, and `status` has no use for it
 
     with _downloaded(store, version) as folder:
         return load_forecaster(folder)

@@ -1,38 +1,44 @@
-"""From a request's body to its forecast."""
+"""From a request's body to the situation that it describes."""
 
 import tempfile
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
 
 from ..data.layout import read_options
-from ..data.reading import read_records
+from ..data.reading import read_records, records_from_frame
 from ..data.size_limits import check_size
 from ..errors import DataError
-from ..forecaster.forecasting import Forecast
-from ..forecaster.frames import forecast_frame
+from ..forecaster.frames import open_frames
 from ..forecaster.model import Forecaster
-from .messages import ForecastRequest, Table
+from ..forecaster.situation import Situation
+from .messages import RecordsRequest, Table
+
+Parsed = TypeVar("Parsed", bound=RecordsRequest)
+Opened = tuple[Situation, pd.DataFrame | None]
 
 _MOST_CELLS = 20_000_000  # rows that each name other tags would otherwise multiply a small body
 
 
-def forecast_json(forecaster: Forecaster, body: bytes, origin: str | None) -> Forecast:
+def parse_json(form: type[Parsed], body: bytes) -> Parsed:
     try:
-        request = ForecastRequest.model_validate_json(body)
+        return form.model_validate_json(body)
     except ValidationError as error:
         problem = error.errors()[0]
         where = problem["loc"][0] if problem["loc"] else "The body"
-        raise DataError(
-            f"{where}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}. "
-            'Send {"records": {"COLUMN": [values], ...}} or {"records": [{"COLUMN": value, ...}, ...]}.'
-        ) from None
-    plan = None if request.plan is None else _frame(request.plan, "plan")
-    return forecast_frame(forecaster, _frame(request.records, "records"), request.origin or origin, plan)
+        hint = ' Send {"records": {"COLUMN": [values], ...}} or {"records": [{"COLUMN": value, ...}, ...]}.'
+        cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise DataError(f"{where}: {cause}.{hint * (where in ('The body', 'records'))}") from None
 
 
-def forecast_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> Forecast:
+def open_json(forecaster: Forecaster, request: RecordsRequest, origin: str | None, plan: Table | None = None) -> Opened:
+    planned = None if plan is None else _frame(plan, "plan")
+    return open_frames(forecaster, _frame(request.records, "records"), request.origin or origin, planned)
+
+
+def open_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> Opened:
     # The reader would also unpack archives, which could hold far more than the body limit.
     if b"\0" in body:
         raise DataError("The body is not plain text. Send uncompressed CSV in UTF-8.")
@@ -42,10 +48,11 @@ def forecast_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> For
             records = read_records(path, read_options(forecaster.layout)).values
         except DataError as error:
             raise DataError(str(error).replace(str(path), "The body")) from None
-    return forecast_frame(forecaster, records, origin)
+    return open_frames(forecaster, records, origin)
 
 
-READERS = {"application/json": forecast_json, "text/csv": forecast_csv}
+def read_plan(forecaster: Forecaster, table: Table, name: str) -> pd.DataFrame:
+    return records_from_frame(_frame(table, name), read_options(forecaster.layout)).values
 
 
 def _frame(table: Table, what: str) -> pd.DataFrame:

@@ -5,16 +5,32 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from ..config.section import Section
+from ..control.recommending import Wishes
+from ..control.what_if import MOST_PLANS
 
 Table = dict[str, list[Any]] | list[dict[str, Any]]
 
 
-class ForecastRequest(Section):
+class RecordsRequest(Section):
     records: Annotated[
         Table, Field(description="Raw records with the time column: a list a column, or an object a row.")
     ]
-    plan: Annotated[Table | None, Field(description="The time and each planned tag, over the whole horizon.")] = None
     origin: Annotated[str | None, Field(description="By default, the last measured record.")] = None
+
+
+class ForecastRequest(RecordsRequest):
+    plan: Annotated[Table | None, Field(description="The time and each planned tag, over the whole horizon.")] = None
+
+
+class WhatIfRequest(RecordsRequest):
+    plans: Annotated[
+        dict[str, str | Table],
+        Field(max_length=MOST_PLANS, description="By name: a short form such as `T1=+2`, or a table."),
+    ]
+
+
+class RecommendRequest(Wishes, RecordsRequest):
+    known: Annotated[Table | None, Field(description="The time and the known tags, which otherwise hold.")] = None
 
 
 class ForecastRow(BaseModel):
@@ -26,11 +42,36 @@ class ForecastRow(BaseModel):
     upper: float
 
 
-class ForecastAnswer(BaseModel):
+class PlanForecastRow(ForecastRow):
+    plan: str
+
+
+class Answer(BaseModel):
     area: str
     version: int
     notes: list[str]
+
+
+class ForecastAnswer(Answer):
+    """One forecast with its interval. With no `plan`, rows after the origin are the plan, or else controls hold."""
+
     forecast: list[ForecastRow]
+
+
+class WhatIfAnswer(Answer):
+    """The forecast of each plan, and of `hold`, in which the planned tags keep their last values."""
+
+    forecasts: list[PlanForecastRow]
+
+
+class RecommendAnswer(Answer):
+    """The control plan that best meets the goals, with the forecasts of `recommended` and of `hold`."""
+
+    met: Annotated[
+        dict[str, bool], Field(description="Whether the forecast meets each goal; if not, `notes` says why.")
+    ]
+    plan: Annotated[list[dict[str, str | float]], Field(description="`time` and each control, a row a step.")]
+    forecasts: list[PlanForecastRow]
 
 
 class ServedModel(BaseModel):
@@ -40,6 +81,7 @@ class ServedModel(BaseModel):
     step: str
     horizon: int
     targets: list[str]
+    controls: list[str]
     planned: list[str]
     columns: Annotated[list[str], Field(description="Every tag that the records must have; values may be null.")]
     history_wanted: Annotated[int, Field(description="The steps up to the origin that the model reads.")]

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from queue import SimpleQueue
 from typing import NamedTuple
@@ -14,13 +13,13 @@ import pandas as pd
 from ..errors import ModelError, TrainingError
 from ..evaluation.scores import errors_by, overall_relative_mae
 from ..models.budget import budget_breach
+from ..threads import side_by_side, thread_pool
 from ..training.dataset import Dataset
 from ..training.learner import Pruner
 from ..training.networks import Trained
 from ..training.pretraining import Pretrained
 from ..training.search import trial_seed
 from ..training.testing import baselines
-from ..training.threads import side_by_side
 
 PERIODS = ("train", "validation", "test")
 
@@ -89,7 +88,7 @@ def compare(
     references = [Result(name, None, _score(dataset, origins, forecasts)) for name, forecasts in naive.items()]
     for reference in references:
         report(reference)
-    with ThreadPoolExecutor(1) as background:
+    with thread_pool(1) as background:
         fits = background.submit(side_by_side, run, product(candidates, range(repeats)))
         fits.add_done_callback(lambda _: finished.put(None))
         try:

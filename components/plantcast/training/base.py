@@ -14,9 +14,9 @@ from ..models.analogues import Analogues, conditions, covariance, initial_scales
 from ..models.base import BLOCK, Base, analogue_forecast, blend, linear_forecast
 from ..models.budget import MOST_IN_BASE
 from ..models.linear import LinearPath
+from ..threads import side_by_side
 from .linear_path import fit_linear_path
 from .terms import choose_terms
-from .threads import side_by_side
 
 _MOST_BLOCKS = 160
 _MOST_ORIGINS = 6144

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..config import Area
 from ..evaluation.drift import drift_reference
+from ..forecaster.experience import control_experience
 from ..forecaster.model import PointModel
 from ..models.budget import MOST_IN_ALL, MOST_IN_BASE
 from ..models.weights import count_weights
@@ -32,4 +33,8 @@ def refit(dataset: Dataset, area: Area, winner: Trained, encoder_epochs: int) ->
     recipe = winner.recipe.model_copy(update={"epochs": winner.curve.best_epoch})
     workshop = Workshop(dataset, encoder, base, area.accelerator)
     refitted = workshop.train(model.network.architecture, recipe, winner.seed, gain=gain).model
-    return replace(refitted, drift=drift_reference(autoencoder, dataset.data.inputs, dataset.recorded))
+    return replace(
+        refitted,
+        drift=drift_reference(autoencoder, dataset.data.inputs, dataset.recorded),
+        controls=control_experience(dataset.preprocessor, dataset.table.to_numpy(), dataset.data),
+    )

@@ -7,8 +7,8 @@ import numpy as np
 from ..data.preprocessing import Prepared
 from ..data.splits import spread_out
 from ..models.linear import Terms, fitted_steps, measured_changes
+from ..threads import side_by_side
 from .terms import choose_terms
-from .threads import side_by_side
 
 _PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 _MOST_WEIGHTS = 700

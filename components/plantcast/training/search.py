@@ -6,7 +6,6 @@ A trial is sampled and pruned knowing only the trials at least `LAG` before it, 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import median
 from typing import NamedTuple, Protocol
@@ -19,9 +18,9 @@ from optuna.trial import TrialState
 from ..config import Architecture, Area, Recipe
 from ..errors import TrainingError
 from ..models.budget import budget_breach
+from ..threads import cores, thread_pool
 from .networks import Trained, Workshop
 from .space import Space, network_parameters
-from .threads import cores
 
 LAG = 4
 _WARM_UP_SHARE = 0.1  # of the recipe's epochs, before a trial can be pruned
@@ -84,7 +83,7 @@ def open_study(area: Area, name: str, storage: BaseStorage | None = None) -> opt
 @contextmanager
 def in_threads(workshop: Workshop) -> Iterator[Launcher]:
     abandoned = threading.Event()
-    with ThreadPoolExecutor(min(cores(), LAG)) as pool:
+    with thread_pool(min(cores(), LAG)) as pool:
         try:
             yield lambda candidate: pool.submit(candidate.train, workshop, abandoned.is_set).result
         finally:

@@ -9,9 +9,9 @@ import pandas as pd
 from ..data.splits import spread_out
 from ..forecaster.intervals import Intervals
 from ..forecaster.model import Forecaster, PointModel, Points
+from ..threads import side_by_side
 from .dataset import Dataset
 from .ridge import fit_ridge
-from .threads import side_by_side
 
 _HELD_ORIGINS = 100
 

@@ -9,7 +9,7 @@ import typer
 from ..environment import configure
 from ..failures import explain
 from ..terminal import say
-from . import checking, demo, files, forecasting, models, operations, study, training, ui
+from . import checking, decisions, demo, files, forecasting, models, operations, study, training, ui
 
 app = typer.Typer(
     help="Forecasts the key variables of continuous chemical plants, and keeps the models in production.",
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in (demo, files, checking, training, forecasting, models, operations, study, ui):
+for _module in (demo, files, checking, training, forecasting, decisions, models, operations, study, ui):
     for _command in _module.COMMANDS:
         app.command()(_command)
 

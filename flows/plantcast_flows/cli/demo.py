@@ -12,6 +12,7 @@ from plantcast.errors import ModelError
 from plantcast.home import home
 
 from ..terminal import say
+from .decisions import report
 from .forecasting import forecast
 from .models import run_gate
 from .options import Trials
@@ -27,7 +28,7 @@ def demo(
     plant: Annotated[DemoPlant, typer.Option(help="Which plant to simulate.")] = DemoPlant.gibbsite,
     trials: Trials = None,
 ) -> None:
-    """Simulate a plant, train its areas, promote what passes the gate, and forecast."""
+    """Simulate a plant, train its areas, promote what passes the gate, forecast and report."""
     plant_file = Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml"))
     write_demo(plant, plant_file)
     if not run_training(plant_file, None, None, trials):
@@ -41,6 +42,7 @@ def demo(
         except ModelError as refusal:
             say(str(refusal), "yellow")
         forecast(plant_file, plant_file.with_name(f"forecast-{name}.csv"), name, "challenger")
+        report(plant_file, name, "challenger", out=plant_file.with_name(f"report-{name}.html"))
     say(f"\nThe data is simulated. Next: `plantcast ui`, or `plantcast status|monitor|serve {plant_file}`.")
 
 

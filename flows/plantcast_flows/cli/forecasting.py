@@ -1,49 +1,18 @@
 """`forecast` and `backtest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ..terminal import say
-from .options import Model, OneArea, Out, PlantFile, chosen_area
+from .options import At, Model, OneArea, Out, PlantFile, open_area
 
 if TYPE_CHECKING:
-    import pandas as pd
-    from mlflow.entities.model_registry import ModelVersion
-
-    from plantcast.data.reading import ReadOptions
-    from plantcast.forecaster.forecasting import Forecast
-    from plantcast.forecaster.model import Forecaster
-    from plantcast.registry.store import Store
+    from plantcast.api import AreaModel
+    from plantcast.forecaster.situation import Forecast
 
 _DEFAULT_ORIGINS = 1000
-
-
-class Opened(NamedTuple):
-    store: "Store"
-    version: "ModelVersion"
-    forecaster: "Forecaster"
-    records: "pd.DataFrame"
-    options: "ReadOptions"
-
-
-def open_area(plant_file: Path, name: str | None, model: str, out: Path, *inputs: Path | None) -> Opened:
-    """An area's model and its present records."""
-    from plantcast.data.layout import read_options
-    from plantcast.data.sources import read_source
-    from plantcast.data.writing import check_output
-    from plantcast.plant_file import load_plant
-
-    plant = load_plant(plant_file)
-    name = chosen_area(plant, name)
-    check_output(out, [plant_file, *inputs, *(each.source for each in plant.areas.values())])
-    from plantcast.registry.store import Store
-    from plantcast.registry.versions import find_version, open_forecaster
-
-    store, area = Store(), plant.area(name)
-    version = find_version(store, plant.model_name(name), model)
-    return Opened(store, version, open_forecaster(store, version), read_source(area).values, read_options(area))
 
 
 def forecast(
@@ -51,22 +20,12 @@ def forecast(
     out: Out,
     area: OneArea = None,
     model: Model = "champion",
-    at: Annotated[str | None, Option(metavar="TIME", help="Read records up to this time, not to the last.")] = None,
+    at: At = None,
     plan: Annotated[Path | None, Option(help="The time, and a column for each control and known tag.")] = None,
 ) -> None:
     """Write one forecast, with its interval."""
-    opened = open_area(plant_file, area, model, out, plan)
-    from plantcast.data.reading import parse_time, read_records
-    from plantcast.forecaster import forecasting
-
-    planned = read_records(plan, opened.options).values if plan else None
-    origin = parse_time(at, opened.options) if at else None
-    result = forecasting.forecast(opened.forecaster, opened.records, planned, origin)
-    if result.table["origin"].iloc[0] < opened.forecaster.fitted_until:
-        result.notes.append(
-            f"The model was fitted on records up to {opened.forecaster.fitted_until}, so it has seen past this origin."
-        )
-    _write(result, opened, out)
+    opened = open_area(plant_file, area, model, [out], [plan])
+    _write(opened.forecast(plan, at=at), opened, out)
 
 
 def backtest(
@@ -80,14 +39,16 @@ def backtest(
     ] = False,
 ) -> None:
     """Write forecasts from many origins, with the recorded controls as the plan."""
-    opened = open_area(plant_file, area, model, out, origins)
+    opened = open_area(plant_file, area, model, [out], [origins])
+    from plantcast.data.layout import read_options
     from plantcast.data.reading import read_times
+    from plantcast.data.sources import read_source
     from plantcast.forecaster import forecasting
     from plantcast.registry.versions import stored_test_forecasts
 
-    forecaster, records = opened.forecaster, opened.records
+    forecaster, records = opened.forecaster, read_source(opened.area).values
     times = (
-        read_times(origins, opened.options)
+        read_times(origins, read_options(opened.area))
         if origins
         else forecasting.origins_since_fit(forecaster, records, _DEFAULT_ORIGINS)
     )
@@ -100,7 +61,7 @@ def backtest(
     _write(result, opened, out)
 
 
-def _write(result: "Forecast", opened: Opened, out: Path) -> None:
+def _write(result: "Forecast", opened: "AreaModel", out: Path) -> None:
     from plantcast.data.writing import write_csv
 
     write_csv(result.table, out)
@@ -112,7 +73,7 @@ def _write(result: "Forecast", opened: Opened, out: Path) -> None:
         if len(origins) == 1
         else f"{len(origins):,} forecasts from {origins[0]} to {origins[-1]}"
     )
-    say(f"Wrote {which} to {out} ({opened.version.name} version {opened.version.version}).")
+    say(f"Wrote {which} to {out} ({opened}).")
 
 
 COMMANDS = (forecast, backtest)

@@ -9,7 +9,7 @@ import typer
 from plantcast.errors import ConfigError
 
 from ..terminal import say, show_table
-from .options import OneArea, PlantFile, chosen_area
+from .options import OneArea, PlantFile
 
 if TYPE_CHECKING:
     from plantcast.config import Plant
@@ -99,7 +99,7 @@ def _open(plant_file: Path, area: str | None) -> tuple["Plant", str]:
     from plantcast.plant_file import load_plant
 
     plant = load_plant(plant_file)
-    return plant, chosen_area(plant, area)
+    return plant, plant.one_area(area)
 
 
 def _sentence(name: str, move: "Move") -> str:

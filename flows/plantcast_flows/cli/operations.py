@@ -118,7 +118,7 @@ def serve(
         from plantcast.registry.store import Store
         from plantcast.serving.app import create_app
         from plantcast.serving.champions import Champions
-        from plantcast.training.threads import use_one_core_per_job
+        from plantcast.threads import use_one_core_per_job
 
         use_one_core_per_job()
         champions = Champions(Store(), plant, say)

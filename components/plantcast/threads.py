@@ -22,7 +22,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    """OpenMP's limit is kept for each thread, so a new one would start on all cores, and round differently."""
+    return ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+
+
 def side_by_side(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     # Past eight, the interpreter lock leaves nothing to gain and memory still grows.
-    with ThreadPoolExecutor(min(cores(), 8)) as pool:
+    with thread_pool(min(cores(), 8)) as pool:
         return list(pool.map(job, items))

@@ -1,0 +1,67 @@
+"""How far and how fast a recommended plan may move each control."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..config import TagRules
+from ..errors import ConfigError
+from ..forecaster.situation import Situation
+from ..names import match_names
+from .short_forms import Span
+
+_ANYWHERE = Span(-math.inf, math.inf)
+
+
+class Bounds(NamedTuple):
+    """In plant units. `present` may lie outside the span, which the plan then enters as fast as it may."""
+
+    tag: str
+    column: int  # among the planned tags
+    present: float
+    span: Span
+    rate: float
+    scale: float  # the move that costs one unit
+
+
+def control_bounds(
+    situation: Situation,
+    rules: Mapping[str, TagRules],
+    limits: Mapping[str, Span],
+    rates: Mapping[str, float],
+    chosen: Sequence[str],
+    extrapolate: bool,
+) -> tuple[list[Bounds], list[str]]:
+    """The controls that may move, and notes. `rules` are the plant file's, which may be newer than the model's."""
+    layout, movable, notes = situation.layout, [], []
+    spelling = match_names(layout.controls, rules)
+    for column, (tag, seen) in enumerate(situation.forecaster.model.controls.items()):
+        rule, present = rules[spelling[tag]] if tag in spelling else TagRules(), float(situation.held[0, column])
+        allowed = _overlap(_span(layout.rules(tag)), _span(rule), limits.get(tag, _ANYWHERE))
+        if allowed.low > allowed.high:
+            raise ConfigError(f"The limit on {tag} lies outside its limits in the plant file or the model.")
+        nearest = min(max(present, allowed.low), allowed.high)
+        rate = rates.get(tag, rule.rate or (math.inf if extrapolate or not seen.rate else seen.rate))
+        width = seen.high - seen.low
+        # Even when extrapolating there is an end, or a goal out of reach would ask for any value at all.
+        trained = Span(seen.low - width * extrapolate, seen.high + width * extrapolate)
+        span = _overlap(allowed, Span(min(trained.low, nearest), max(trained.high, nearest)))
+        if seen.doubt:
+            outcome = "It moves only because it was chosen" if tag in chosen else "It is left alone"
+            notes.append(f"{seen.warning(tag)} {outcome}.")
+        if tag not in chosen and (chosen or seen.doubt):
+            span = Span(nearest, nearest)
+        if nearest != present:
+            notes.append(f"{tag} is at {present:g}, outside its limit of {allowed}; it goes there as fast as it may.")
+        if rate and span != (present, present):
+            movable.append(Bounds(tag, column, present, span, rate, width or abs(nearest - present)))
+    return movable, notes
+
+
+def _span(rule: TagRules) -> Span:
+    low, high = rule.limits
+    return Span(-math.inf if low is None else low, math.inf if high is None else high)
+
+
+def _overlap(*spans: Span) -> Span:
+    return Span(max(span.low for span in spans), min(span.high for span in spans))

@@ -1,0 +1,1 @@
+"""An area's report: one HTML page that loads nothing."""
