@@ -39,7 +39,7 @@ class Recipe(Section):
     batch: Count = 64
     epochs: Count = 30
     patience: Count = 4
-    samples_per_epoch: Count | None = 1280
+    samples_per_epoch: Count | None = 3072
     average_weights: bool = True
 
 

@@ -30,7 +30,7 @@ def drivers(model: PointModel, data: Prepared) -> pd.DataFrame:
     )
     if model.base:  # adapting again without a tag would let the others stand in for it
         paths = [
-            path._replace(weights=path.adapted(data, target, last, model.base.adaptation).weights)
+            path._replace(weights=path.adapted(data, target, last, model.base.adaptation))
             for target, path in enumerate(model.base.paths)
         ]
         model = replace(model, base=replace(model.base, paths=paths, adaptation=0))

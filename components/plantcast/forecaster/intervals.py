@@ -1,4 +1,4 @@
-"""Prediction intervals from held-out errors, by target and step, that follow the recent error."""
+"""Prediction intervals from held-out errors, by target and step. They follow the recent error and the move."""
 
 from typing import NamedTuple
 
@@ -7,32 +7,58 @@ import numpy as np
 from ..models.linear import fitted_steps
 
 # Below one, because a calm or rough stretch only partly lasts.
-_FOLLOWING = 0.75
+_FOLLOWING = 0.7
+_MOVE_SHARES = (0.0, 0.15, 0.3, 0.5)
 _FEWEST_ERRORS = 50
 _POOLED_RATIO = 1.2
 
 
+class Points(NamedTuple):
+    """In plant units."""
+
+    values: np.ndarray  # [origins, horizon, targets]
+    levels: np.ndarray  # [origins, targets], at the origin
+    recent_error: np.ndarray  # [origins, targets], as a multiple of the training error
+    base: np.ndarray | None = None  # like `values`, before the network's correction
+
+    def moves(self) -> np.ndarray:
+        """How far each forecast has gone from its level by each step."""
+        return np.maximum.accumulate(np.abs(self.values - self.levels[:, None]), axis=1)
+
+
 class Intervals(NamedTuple):
     level: float
-    half_widths: np.ndarray  # [horizon, targets], in plant units
+    half_widths: np.ndarray  # [horizon, targets], in plant units, for a forecast that stays at its level
+    move_widths: np.ndarray  # [horizon, targets], added for each unit that it moves
 
     @classmethod
-    def calibrate(cls, level: float, errors: np.ndarray, recent_error: np.ndarray) -> "Intervals":
-        """`errors` is [origins, horizon, targets] with NaN where nothing was measured.
-
-        The bounds are symmetric: a held-out period's bias does not last.
-        """
-        sizes = np.abs(errors) / recent_error[:, None] ** _FOLLOWING
-        steps, every = fitted_steps(sizes.shape[1]), np.arange(1, sizes.shape[1] + 1)
-        columns = [
-            np.interp(every, steps, [_quantile_near(target, step, level) for step in steps])
-            for target in sizes.transpose(2, 0, 1)
+    def calibrate(cls, level: float, points: Points, actual: np.ndarray) -> "Intervals":
+        """`actual` is NaN where nothing was measured. Bounds are symmetric, as a period's bias does not last."""
+        sizes = np.abs(points.values - actual) / points.recent_error[:, None] ** _FOLLOWING
+        targets = [
+            _calibrate(*each, level)
+            for each in zip(sizes.transpose(2, 0, 1), points.moves().transpose(2, 0, 1), strict=True)
         ]
-        return cls(level, np.column_stack(columns))
+        return cls(level, *np.stack(targets, axis=-1))
 
-    def around(self, values: np.ndarray, recent_error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        half = self.half_widths * recent_error[:, None] ** _FOLLOWING
-        return values - half, values + half
+    def around(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
+        half = (self.half_widths + self.move_widths * points.moves()) * points.recent_error[:, None] ** _FOLLOWING
+        return points.values - half, points.values + half
+
+
+def _calibrate(sizes: np.ndarray, moves: np.ndarray, level: float) -> np.ndarray:
+    """[2, horizon]: one target's widths, with the share owed to the move that gives the best Winkler score."""
+    steps, every = fitted_steps(sizes.shape[1]), np.arange(1, sizes.shape[1] + 1)
+    # The floor keeps a step at which forecasts hardly ever move from magnifying one that does.
+    usual = np.fmax(moves.mean(axis=0), 0.25 * np.nansum(sizes) / max(np.count_nonzero(~np.isnan(sizes)), 1) + 1e-30)
+    options = []
+    for share in _MOVE_SHARES:
+        shape = 1 - share + share * moves / usual
+        relative = sizes / shape
+        quantiles = np.interp(every, steps, [_quantile_near(relative, step, level) for step in steps])
+        score = np.nansum(quantiles * shape + np.maximum(sizes - quantiles * shape, 0) / (1 - level))
+        options.append((score, quantiles * [np.full(len(every), 1 - share), share / usual]))
+    return min(options, key=lambda option: option[0])[1]
 
 
 def _quantile_near(sizes: np.ndarray, step: int, level: float) -> float:

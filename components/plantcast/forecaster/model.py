@@ -16,13 +16,7 @@ from ..models.encoder import Encoder
 from ..models.network import Network, network_columns
 from ..models.weights import count_weights
 from .experience import Experience
-from .intervals import Intervals
-
-
-class Points(NamedTuple):
-    values: np.ndarray  # [origins, horizon, targets], in plant units
-    recent_error: np.ndarray  # [origins, targets], as a multiple of the training error
-    base: np.ndarray | None = None  # like `values`, before the network's correction
+from .intervals import Intervals, Points
 
 
 class DriftReference(NamedTuple):
@@ -58,6 +52,7 @@ class PointModel:
             base, recent_error = self.base.predict(data, origins)
         else:
             base, recent_error = None, np.ones((len(origins), len(data.layout.targets)))
+        levels = self.preprocessor.to_plant_units(data.inputs[origins])
         # The network reads far fewer rows than the base, and only those are encoded.
         history = self.network.architecture.history
         first = max(int(origins.min()) - history + 1, 0)
@@ -66,7 +61,7 @@ class PointModel:
         values = self.preprocessor.to_plant_units(self.network.predict(windows))
         if not np.isfinite(values).all():
             raise ModelError("The network overflowed on these records. Train again with a bounded cell, such as tanh.")
-        return Points(values, recent_error, None if base is None else self.preprocessor.to_plant_units(base))
+        return Points(values, levels, recent_error, None if base is None else self.preprocessor.to_plant_units(base))
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ class Forecaster:
         """The forecast file's rows, in the order origin, time, tag."""
         layout = self.layout
         low, high = layout.limits[: len(layout.targets)].T
-        lower, upper = (bound.clip(low, high) for bound in self.intervals.around(points.values, points.recent_error))
+        lower, upper = (bound.clip(low, high) for bound in self.intervals.around(points))
         window, step, target = np.indices(points.values.shape).reshape(3, -1)
         return pd.DataFrame(
             {

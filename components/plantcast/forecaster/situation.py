@@ -8,7 +8,8 @@ import pandas as pd
 
 from ..data.table import place_on_grid
 from ..names import listing, match_names
-from .model import Forecaster, Points
+from .intervals import Points
+from .model import Forecaster
 from .records import planned_values, resolve_origin, select_tags
 
 

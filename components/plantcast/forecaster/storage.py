@@ -49,7 +49,7 @@ class Manifest(_Version):
 
 def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
     model = forecaster.model
-    arrays = {"half_widths": forecaster.intervals.half_widths}
+    arrays = {"half_widths": forecaster.intervals.half_widths, "move_widths": forecaster.intervals.move_widths}
     arrays |= _named("statistics", model.preprocessor.statistics._asdict())
     arrays |= _named("network", model.network.state_dict())
     if model.encoder:
@@ -117,7 +117,7 @@ def _assemble(manifest: Manifest, arrays: dict[str, np.ndarray]) -> Forecaster:
     preprocessor = Preprocessor(layout, TagStatistics(**_group("statistics", arrays)), manifest.cleaning)
     return Forecaster(
         PointModel(preprocessor, network, base, encoder, drift, manifest.controls),
-        Intervals(manifest.interval, arrays["half_widths"]),
+        Intervals(manifest.interval, arrays["half_widths"], arrays["move_widths"]),
         layout.grid.align(pd.Timestamp(manifest.fitted_until), "the model"),
     )
 

@@ -15,7 +15,7 @@ from .terms import history_values
 
 CONTEXT = 256  # measurements read before the first origin
 _FEWEST_MEASUREMENTS = 16
-_AVERAGED_ROWS = (4, 16)
+AVERAGED_ROWS = (3, 12, 48)
 _LARGEST_INPUT = 8.0
 # Log variances and time constants: the plan's steady and fading effect, smooth and rough drift, noise.
 _INITIAL_TIME_SCALES = (-1.0, -2.0, 5.0, -3.0, 2.0, -2.0, 5.0, -4.0)
@@ -23,14 +23,14 @@ _INITIAL_TIME_SCALES = (-1.0, -2.0, 5.0, -3.0, 2.0, -2.0, 5.0, -4.0)
 
 def initial_scales(planned: int) -> torch.Tensor:
     """Logarithms: each input's nonlinear relevance, then its linear one, then the time scales."""
-    inputs = planned * (1 + len(_AVERAGED_ROWS))
+    inputs = planned * (1 + len(AVERAGED_ROWS))
     return torch.tensor([-1.5] * planned + [-3.0] * (2 * inputs - planned) + [*_INITIAL_TIME_SCALES]).double()
 
 
 def conditions(data: Prepared, rows: np.ndarray) -> torch.Tensor:
     """[rows, inputs]: the planned tags and their trailing means."""
     planned = range(data.layout.planned_columns.start, data.layout.planned_columns.stop)
-    terms = np.array([(column, 0, far, 1) for far in (0, *_AVERAGED_ROWS) for column in planned])
+    terms = np.array([(column, 0, far, 1) for far in (0, *AVERAGED_ROWS) for column in planned])
     values = history_values(data.inputs, terms, rows).reshape(len(rows), -1, len(planned)).astype(np.float64)
     values[:, 1:] += values[:, :1]
     return torch.from_numpy(values.reshape(len(rows), -1).clip(-_LARGEST_INPUT, _LARGEST_INPUT))

@@ -1,15 +1,14 @@
 """The base forecast: the present level, plus each target's linear path, blended with its analogues."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.preprocessing import Prepared
-from .analogues import Analogues
-from .linear import MEMORY, Adapted, LinearPath, knot_shares
+from .analogues import AVERAGED_ROWS, Analogues
+from .linear import MEMORY, LinearPath, knot_shares
 
 # Adaptation is renewed at fixed grid times this far apart. A backtest then shares the work between
 # neighbouring origins, and still gives what a single forecast gives.
@@ -35,15 +34,12 @@ def blend(linear: np.ndarray, analogue: np.ndarray, shares: np.ndarray) -> np.nd
 
 
 def linear_forecast(
-    path: LinearPath, data: Prepared, target: int, origins: np.ndarray, adapt: Callable[[int], Adapted]
-) -> tuple[np.ndarray, np.ndarray]:
-    """[origins, horizon], and each origin's recent error. `adapt` gives the weights as of a row."""
-    steps = np.arange(1, data.layout.horizon + 1)
-    values, recent_error = np.empty((len(origins), len(steps)), dtype=np.float32), np.empty(len(origins))
+    path: LinearPath, data: Prepared, target: int, origins: np.ndarray, adaptation: float
+) -> np.ndarray:
+    values = np.empty((len(origins), data.layout.horizon), dtype=np.float32)
     for start, places in blocks(data, origins):
-        weights, recent_error[places] = adapt(start)
-        values[places] = path.terms.design(data, origins[places], steps).apply(weights)
-    return values + data.inputs[origins, target][:, None], recent_error
+        values[places] = path.forecast(data, target, origins[places], path.adapted(data, target, start, adaptation))
+    return values
 
 
 def analogue_forecast(analogues: Analogues, data: Prepared, target: int, origins: np.ndarray) -> np.ndarray:
@@ -60,19 +56,23 @@ class Base:
     adaptation: float
     # Each target's last adaptation, with the rows that it read. Other plans from one origin, and the
     # next origins of its block, read the same rows.
-    _remembered: dict[int, tuple[list[np.ndarray], Adapted]] = field(default_factory=dict, init=False, repr=False)
+    _remembered: dict[int, tuple[list[np.ndarray], np.ndarray]] = field(default_factory=dict, init=False, repr=False)
 
     def predict(self, data: Prepared, origins: np.ndarray) -> BaseForecast:
-        forecasts, errors = [], []
-        for target, (path, analogues) in enumerate(zip(self.paths, self.analogues, strict=True)):
-            values, recent_error = linear_forecast(path, data, target, origins, partial(self._adapt, data, target))
-            if analogues:
-                values = blend(values, analogue_forecast(analogues, data, target, origins), analogues.shares)
-            forecasts.append(values)
-            errors.append(recent_error)
-        return BaseForecast(np.stack(forecasts, axis=-1).astype(np.float32), np.column_stack(errors))
+        values = np.empty((len(origins), data.layout.horizon, len(self.paths)), dtype=np.float32)
+        recent_error = np.empty((len(origins), len(self.paths)))
+        for start, places in blocks(data, origins):
+            own = origins[places]
+            for target, (path, analogues) in enumerate(zip(self.paths, self.analogues, strict=True)):
+                weights = self._adapt(data, target, start)
+                forecast = path.forecast(data, target, own, weights)
+                if analogues:
+                    forecast = blend(forecast, analogues.predict(data, target, start, own), analogues.shares)
+                values[places, :, target] = forecast
+                recent_error[places, target] = path.recent_error(data, target, start, own, weights)
+        return BaseForecast(values, recent_error)
 
-    def _adapt(self, data: Prepared, target: int, row: int) -> Adapted:
+    def _adapt(self, data: Prepared, target: int, row: int) -> np.ndarray:
         path = self.paths[target]
         read = path.rows_read(data, target, row)
         last = self._remembered.get(target)
@@ -86,4 +86,4 @@ class Base:
 
     def history(self) -> int:
         """The rows up to an origin that can change its forecast, lab delays aside."""
-        return BLOCK + MEMORY + 2 + max(16, *(path.terms.longest_lag() for path in self.paths))
+        return BLOCK + MEMORY + 2 + max(*AVERAGED_ROWS, *(path.terms.longest_lag() for path in self.paths))

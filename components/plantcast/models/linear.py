@@ -10,6 +10,7 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.linalg import cho_solve, cholesky
 
 from ..data.preprocessing import Prepared
@@ -19,7 +20,10 @@ KNOTS = 5
 MEMORY = 2048  # rows that adaptation looks back
 _FITTED_STEPS = 24
 _RECENT_ORIGINS = 384
-_ERROR_MEMORY = 256  # rows over which the recent error fades
+_ERROR_ROWS, _ERROR_STRIDE = 192, 3  # the origins whose errors make the recent error
+_ERROR_KEPT = np.exp(-1 / 40)
+_ERROR_PRIOR = 4.0  # measurements' worth of the training error, for when little is known
+_LARGEST_RATIO = 12.0
 # Spaced so that equal weights fade with age, to a twentieth at the end of the memory.
 _AGES = np.unique((-MEMORY / 3 * np.log(np.linspace(1, np.exp(-3), _RECENT_ORIGINS))).astype(int))
 
@@ -139,11 +143,6 @@ def absolute_error_importance(errors: np.ndarray, typical_error: np.ndarray) -> 
     return 1 / np.fmax(np.abs(errors), 0.7 * typical_error)
 
 
-class Adapted(NamedTuple):
-    weights: np.ndarray
-    recent_error: float  # on the latest records, as a multiple of the training error
-
-
 class LinearPath(NamedTuple):
     terms: Terms
     weights: np.ndarray
@@ -158,26 +157,52 @@ class LinearPath(NamedTuple):
         columns = sorted({target, *self.terms.history_terms[:, 0].tolist(), *self.terms.horizon_terms[:, 0].tolist()})
         return [data.inputs.T[columns, rows].view(np.int32), data.labels[rows, target].copy().view(np.int32)]
 
-    def adapted(self, data: Prepared, target: int, row: int, share: float) -> Adapted:
+    def adapted(self, data: Prepared, target: int, row: int, share: float) -> np.ndarray:
         """The weights estimated again, with `share` given to the records known at `row`."""
         last_row, steps = row - data.layout.delays[target], fitted_steps(data.layout.horizon)
-        ages = _AGES[last_row > _AGES]
-        origins = last_row - 1 - ages
+        origins = last_row - 1 - _AGES[last_row > _AGES]
         changes = measured_changes(data, target, origins, steps, last_row)
-        known = ~np.isnan(changes)
-        if not known.any():
-            return Adapted(self.weights, 1.0)
-
-        design, weights = self.terms.design(data, origins, steps), self.weights
         # A short history or a dead sensor earns only its part of the share.
-        share *= known.any(axis=1).sum() / len(_AGES)
-        if share:
-            importance = absolute_error_importance(changes - design.apply(weights), self.typical_error)
-            recent = design.moments(changes, importance)
-            trained = Moments(self.gram, self.gram @ weights + self.penalty * weights, 0.0)
-            weights = Moments.mix([trained, recent], [1 - share, share]).solve(self.penalty)
+        if not (share := share * (~np.isnan(changes)).any(axis=1).sum() / len(_AGES)):
+            return self.weights
+        design = self.terms.design(data, origins, steps)
+        recent = design.moments(
+            changes, absolute_error_importance(changes - design.apply(self.weights), self.typical_error)
+        )
+        trained = Moments(self.gram, self.gram @ self.weights + self.penalty * self.weights, 0.0)
+        return Moments.mix([trained, recent], [1 - share, share]).solve(self.penalty)
 
-        ratios = np.abs(changes - design.apply(weights)) / self.typical_error
-        recency = np.exp(-ages / _ERROR_MEMORY)[:, None] * known
-        prior = 2.0 * len(steps)  # two windows' worth of the training error, for when little is known
-        return Adapted(weights, float((np.nansum(recency * ratios.clip(max=20)) + prior) / (recency.sum() + prior)))
+    def forecast(self, data: Prepared, target: int, origins: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[origins, horizon]"""
+        steps = np.arange(1, data.layout.horizon + 1)
+        return self.terms.design(data, origins, steps).apply(weights) + data.inputs[origins, target][:, None]
+
+    def recent_error(
+        self, data: Prepared, target: int, start: int, origins: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """The latest errors known at each of `origins`, from row `start` on, as a multiple of the training error."""
+        delay, steps = data.layout.delays[target], fitted_steps(data.layout.horizon)
+        last_row = origins.max() - delay
+        earlier = np.arange(start - delay - _ERROR_ROWS, last_row, _ERROR_STRIDE)
+        earlier = earlier[earlier >= 0]
+        errors = measured_changes(data, target, earlier, steps, last_row) - self.terms.design(
+            data, earlier, steps
+        ).apply(weights)
+        return _fading_mean(earlier[:, None] + steps, np.abs(errors) / self.typical_error, origins - delay)
+
+
+@njit(cache=True, nogil=True)
+def _fading_mean(rows: np.ndarray, ratios: np.ndarray, until: np.ndarray) -> np.ndarray:
+    """The mean of the ratios up to each of `until`. Each measured row counts once, and fades as others follow."""
+    first = min(until.min(), rows.min()) if rows.size else until.min()
+    sums, counts = np.zeros(until.max() + 1 - first), np.zeros(until.max() + 1 - first)
+    for row, ratio in zip(rows.flat, ratios.flat):  # noqa: B905
+        if not np.isnan(ratio):
+            sums[row - first] += min(ratio, _LARGEST_RATIO)
+            counts[row - first] += 1
+    means, total, weight = np.empty(len(sums)), 0.0, 0.0
+    for row in range(len(sums)):
+        if counts[row]:
+            total, weight = _ERROR_KEPT * total + sums[row] / counts[row], _ERROR_KEPT * weight + 1
+        means[row] = (total + _ERROR_PRIOR) / (weight + _ERROR_PRIOR)
+    return means[until - first]

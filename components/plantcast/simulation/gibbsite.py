@@ -56,7 +56,7 @@ def simulate_gibbsite(seed: int = 0, days: int = 3653) -> dict[str, pd.DataFrame
     lab_closed = spells(rng, days, LAB_CLOSURES_A_DAY, LAB_CLOSURE_DAYS)
     records = {}
     for area, truth in truths.items():
-        frame = pd.DataFrame({tag: _record(tag, truth[tag].to_numpy(), rng) for tag in _tags(area)}, dates)
+        frame = pd.DataFrame({tag: record(tag, truth[tag].to_numpy(), rng) for tag in _tags(area)}, dates)
         frame.loc[lab_closed, list(LAB_TAGS)] = np.nan
         records[area] = frame
     return records
@@ -89,28 +89,43 @@ def _supplies(rng: np.random.Generator, days: int) -> pd.DataFrame:
     return pd.DataFrame(supplies)
 
 
+class Refinery:
+    """The three areas and their operators, with the disturbances of `days` days drawn in advance."""
+
+    def __init__(self, rng: np.random.Generator, days: int) -> None:
+        self.areas = {name: PrecipitationArea(trains) for name, trains in TRAINS.items()}
+        self._operators = {name: Operator(rng) for name in TRAINS}
+        self._impurity = {name: IMPURITY_DEVIATION * drift(rng, days, IMPURITY_MEMORY_DAYS) for name in TRAINS}
+        self._supplies, self._day = _supplies(rng, days).to_dict("records"), 0
+
+    def advance(self, **controls: dict[str, float]) -> dict[str, dict[str, float]]:
+        """Each area's true values for one more day. `controls`, by area, overrule its operator."""
+        supply, truths = self._supplies[self._day], {}
+        seed_flows = {name: supply[tag] for name, tag in SEED_TAGS.items()}
+        seed_flows[SEED_SOURCE] = -sum(seed_flows.values())
+        for name, area in self.areas.items():
+            inputs = self._operators[name].decide(area.trains) | controls.get(name, {}) | supply
+            outputs = area.advance(inputs, seed_flows[name], self.areas[SEED_SOURCE], self._impurity[name][self._day])
+            self._operators[name].observe(outputs["F45"])
+            truths[name] = inputs | outputs
+        self._day += 1
+        return truths
+
+
 def _run_refinery(rng: np.random.Generator, running: np.ndarray) -> dict[str, pd.DataFrame]:
     """Each area's true values. In a shutdown the tanks stand still and the rows are empty."""
     days = len(running)
     calendar = [*range(-WARM_UP_DAYS, 0), *np.flatnonzero(running).tolist()]
-    areas = {name: PrecipitationArea(trains) for name, trains in TRAINS.items()}
-    operators = {name: Operator(rng) for name in areas}
-    impurity = {name: IMPURITY_DEVIATION * drift(rng, len(calendar), IMPURITY_MEMORY_DAYS) for name in areas}
-    rows: dict[str, list[dict[str, float]]] = {name: [] for name in areas}
-    for step, supply in enumerate(_supplies(rng, len(calendar)).to_dict("records")):
-        if calendar[step] == int(EXPANDED_AT * days):
-            areas[EXPANDED_AREA].add_train()
-        seed_flows = {name: supply[tag] for name, tag in SEED_TAGS.items()}
-        seed_flows[SEED_SOURCE] = -sum(seed_flows.values())
-        for name, area in areas.items():
-            inputs = operators[name].decide(area.trains) | supply
-            outputs = area.advance(inputs, seed_flows[name], areas[SEED_SOURCE], impurity[name][step])
-            operators[name].observe(outputs["F45"])
-            rows[name].append(inputs | outputs)
-    return {name: pd.DataFrame(rows[name], calendar).reindex(range(days)) for name in areas}
+    refinery, rows = Refinery(rng, len(calendar)), []
+    for day in calendar:
+        if day == int(EXPANDED_AT * days):
+            refinery.areas[EXPANDED_AREA].add_train()
+        rows.append(refinery.advance())
+    return {name: pd.DataFrame([row[name] for row in rows], calendar).reindex(range(days)) for name in TRAINS}
 
 
-def _record(tag: str, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def record(tag: str, truth: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A tag's true values as the plant measures them."""
     if tag in SIZE_TAGS:
         noise = SIEVE_NOISE * np.sqrt((truth * (100 - truth)).clip(0))
         return measure(truth, rng, LAB_FAULTS, noise, decimals=2, limits=(0.0, 100.0))

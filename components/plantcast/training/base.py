@@ -1,6 +1,5 @@
 """Fitting the base forecast, and forecasting the training origins as if they had been held out."""
 
-from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from .terms import choose_terms
 
 _MOST_BLOCKS = 160
 _MOST_ORIGINS = 6144
-_KERNEL_STEPS, _KERNEL_MEASUREMENTS = 60, 160
+_KERNEL_STEPS, _KERNEL_MEASUREMENTS = 100, 256
 _SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _LEAST_GAIN = 0.005  # analogues that add less are not worth their time
 
@@ -45,9 +44,7 @@ def fit_base(data: Prepared, origins: np.ndarray, settings: BaseSettings, most: 
         by_fold = np.split(pool, np.searchsorted(pool, [first for first, _ in folds[1:]]))
         forecasts = np.concatenate(
             [
-                linear_forecast(
-                    held_out, data, target, part, partial(held_out.adapted, data, target, share=settings.adaptation)
-                )[0]
+                linear_forecast(held_out, data, target, part, settings.adaptation)
                 for (_, held_out), part in zip(folds, by_fold, strict=True)
                 if len(part)
             ]

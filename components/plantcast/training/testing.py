@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.splits import spread_out
-from ..forecaster.intervals import Intervals
-from ..forecaster.model import Forecaster, PointModel, Points
+from ..forecaster.intervals import Intervals, Points
+from ..forecaster.model import Forecaster, PointModel
 from ..threads import side_by_side
 from .dataset import Dataset
 from .ridge import fit_ridge
@@ -26,13 +26,9 @@ def evaluate(dataset: Dataset, model: PointModel, level: float) -> Tested:
     data, split = dataset.data, dataset.split
     validation, test = dataset.judge.origins, dataset.sampled_origins(split.test)
     earlier, points = side_by_side(lambda origins: model.predict(data, origins), (validation, test))
-    actual = dataset.actual_after(test)
-    errors = np.concatenate([earlier.values - dataset.actual_after(validation), points.values - actual])
-    recent_error = np.concatenate([earlier.recent_error, points.recent_error])
-
-    early = slice(len(validation))
+    actual, earlier_actual = dataset.actual_after(test), dataset.actual_after(validation)
     # A target that validation never measured has no interval until the test period gives it one.
-    first_intervals = Intervals.calibrate(level, errors[early], recent_error[early])
+    first_intervals = Intervals.calibrate(level, earlier, earlier_actual)
     times = dataset.table.index
     judged = Forecaster(model, first_intervals, times[split.test.start - 1]).tabulate(times, test, points)
     columns = {"step": np.arange(1, actual.shape[1] + 1)[:, None], "actual": actual} | baselines(dataset, test)
@@ -41,7 +37,8 @@ def evaluate(dataset: Dataset, model: PointModel, level: float) -> Tested:
     if dataset.layout.controls:
         columns["controls_held"] = _with_controls_held(dataset, model, test, points)
     judged = judged.assign(**{name: np.broadcast_to(values, actual.shape).ravel() for name, values in columns.items()})
-    return Tested(judged, Intervals.calibrate(level, errors, recent_error))
+    both = Points(*map(np.concatenate, zip(earlier[:3], points[:3], strict=True)))
+    return Tested(judged, Intervals.calibrate(level, both, np.concatenate([earlier_actual, actual])))
 
 
 def baselines(dataset: Dataset, origins: np.ndarray) -> dict[str, np.ndarray]:
