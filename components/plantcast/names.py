@@ -7,7 +7,9 @@ from collections.abc import Iterable
 
 def match_names(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]:
     """Map each wanted name to the available one spelt the same, or else the only one alike but for case."""
-    exact = set(available)
+    exact, wanted = set(available), list(wanted)
+    if exact.issuperset(wanted):
+        return {name: name for name in wanted}
     alike: dict[str, list[str]] = {}
     for name in exact:
         alike.setdefault(_fold(name), []).append(name)

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar
 
+import scipy.linalg  # noqa: F401  (its own BLAS can be limited only once it is loaded)
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,7 +18,17 @@ Result = TypeVar("Result")
 def use_one_core_per_job() -> None:
     """Sums split over threads round differently, and these matrices are too small to gain from it."""
     torch.set_num_threads(1)
-    threadpool_limits(1)
+    _libraries().limit(limits=1)
+
+
+def on_one_core() -> AbstractContextManager:
+    """For work inside a user's own program, where a busy machine makes threaded BLAS many times slower."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def cores() -> int:

@@ -97,7 +97,7 @@ class Rows:
         note = (
             f"Ours: {mine['family']}, {mine['parameters']:,} parameters; every network reads {mine['history']} steps."
         )
-        again = f"Ours takes {1000 * mine['seconds_again']:.1f} ms while its last adaptation holds (63 origins in 64)."
+        again = f"Ours is the mean over successive origins. From a new history it takes {mine['seconds_first']:.3g} s."
         return _against_fastest(mine["seconds"], times, [note, again])
 
     @cached_property

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from plantcast.errors import DataError, ModelError
 from plantcast.forecaster.forecasting import backtest, forecast, origins_since_fit
 from plantcast.forecaster.frames import forecast_frame
-from plantcast.forecaster.intervals import Intervals
+from plantcast.forecaster.intervals import Intervals, Points
 from plantcast.forecaster.storage import load_forecaster, save_forecaster
 from plantcast.models.families import FAMILIES
 from plants import HORIZON, fit, tank
@@ -153,8 +153,18 @@ def test_intervals_cover_their_level_at_near_and_far_steps(seed, level, unmeasur
     random, calm = np.random.default_rng(seed), np.ones((3000, 2))
     errors, fresh = random.laplace(size=(2, 3000, 40, 2)) * np.sqrt(np.arange(1, 41))[:, None] * [1, 100]
     errors[random.random(errors.shape) < unmeasured] = np.nan
-    lower, upper = Intervals.calibrate(level, errors, calm).around(np.zeros_like(fresh), calm)
+    points = Points(np.zeros_like(fresh), 0 * calm, calm)
+    lower, upper = Intervals.calibrate(level, points, errors).around(points)
     np.testing.assert_allclose(((lower <= fresh) & (fresh <= upper)).mean(axis=0), level, atol=0.09)
+
+
+def test_intervals_widen_with_the_move_only_where_errors_do():
+    random = np.random.default_rng(0)
+    moves = np.repeat(random.choice([0.1, 3.0], (4000, 1, 2)), 5, axis=1)
+    errors = random.normal(size=moves.shape) * np.stack([1 + moves[..., 0], np.ones((4000, 5))], axis=-1)
+    points = Points(moves, np.zeros((4000, 2)), np.ones((4000, 2)))
+    intervals = Intervals.calibrate(0.8, points, moves + errors)
+    assert (intervals.move_widths[:, 0] > 0).all() and (intervals.move_widths[:, 1] == 0).all()
 
 
 @settings(max_examples=15)

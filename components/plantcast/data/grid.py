@@ -77,7 +77,7 @@ class Grid:
     def floor(self, time: pd.Timestamp) -> pd.Timestamp:
         """The last grid time at or before `time`."""
         offset = self.offset
-        if isinstance(offset, pd.offsets.Tick):
+        if isinstance(offset, pd.offsets.Tick) or (isinstance(offset, pd.offsets.Day) and not self.point.tz):
             return self.point + ((time - self.point) // self.length) * self.length
         steps = (time - self.point) // self.length
         while self.point + steps * offset > time:
@@ -92,7 +92,10 @@ class Grid:
 
     def after(self, time: pd.Timestamp, steps: int) -> pd.DatetimeIndex:
         """The `steps` grid times that follow the grid time `time`."""
-        return pd.date_range(time, periods=steps + 1, freq=self.offset, unit="us", name="time")[1:]
+        return self.starting(time, steps + 1)[1:]
+
+    def starting(self, time: pd.Timestamp, count: int) -> pd.DatetimeIndex:
+        return pd.date_range(time, periods=count, freq=self.offset, unit="us", name="time")
 
     def align(self, time: pd.Timestamp | pd.DatetimeIndex, what: str) -> pd.Timestamp | pd.DatetimeIndex:
         """`time` in the grid's zone, without jitter. Times with and without a zone cannot be compared."""

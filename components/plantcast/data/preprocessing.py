@@ -56,7 +56,8 @@ class Preprocessor:
             values, np.full((ahead, values.shape[1]), np.nan), first, slice(values.shape[1])
         )
         step_numbers = (table.index.values[first:] - grid.point.to_datetime64()) // grid.length.to_numpy()
-        labels = np.pad(self._labels(values[first:]), ((0, ahead), (0, 0)), constant_values=np.nan)
+        labels = np.full((len(inputs), len(self.layout.outputs)), np.nan, dtype=np.float32)
+        labels[: len(values) - first] = self._labels(values[first:])
         return Prepared(self.layout, inputs, labels, step_numbers, outliers)
 
     def with_plan(self, data: Prepared, values: np.ndarray, plan: np.ndarray) -> Prepared:
@@ -86,7 +87,7 @@ class Preprocessor:
         count, statistics = len(self.layout.outputs), self.statistics
         spread = np.where(statistics.spread[:count] > 0, statistics.spread[:count], np.nan)
         scaled = (self.measurements(values, count) - statistics.center[:count]) / spread
-        return np.ascontiguousarray(scaled.clip(-LARGEST_SCALED, LARGEST_SCALED), dtype=np.float32)
+        return scaled.clip(-LARGEST_SCALED, LARGEST_SCALED)
 
     def to_plant_units(self, scaled: np.ndarray) -> np.ndarray:
         """Scaled outputs [..., outputs] as targets in plant units, inside their limits."""

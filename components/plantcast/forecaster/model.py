@@ -1,6 +1,7 @@
 """Everything that training fits, and the one forecasting code."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -86,13 +87,16 @@ class Forecaster:
         low, high = layout.limits[: len(layout.targets)].T
         lower, upper = (bound.clip(low, high) for bound in self.intervals.around(points))
         window, step, target = np.indices(points.values.shape).reshape(3, -1)
-        return pd.DataFrame(
-            {
-                "origin": times[origins[window]],
-                "time": times[origins[window] + step + 1],
-                "tag": pd.array(layout.targets, dtype="str").take(target),
-                "forecast": points.values.ravel(),
-                "lower": lower.ravel(),
-                "upper": upper.ravel(),
-            }
-        )
+        columns = {
+            "origin": times.array.take(origins[window]),
+            "time": times.array.take(origins[window] + step + 1),
+            "tag": self._tags.take(target),
+            "forecast": points.values.ravel(),
+            "lower": lower.ravel(),
+            "upper": upper.ravel(),
+        }
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def _tags(self) -> pd.api.extensions.ExtensionArray:
+        return pd.array(self.layout.targets, dtype="str")

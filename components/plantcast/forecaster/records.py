@@ -1,6 +1,7 @@
 """Matching a user's records and plan to a model's tags and grid."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -24,9 +25,17 @@ def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what
                 + " A tag that is out of service may be left blank."
                 * (tags == layout.columns)
             )
-        records = records[[found[tag] for tag in tags]].set_axis(tags, axis=1)
+        places = {name: place for place, name in enumerate(present)}
+        values = records.to_numpy().T[[places[found[tag]] for tag in tags]].T
+        records = pd.DataFrame(values, records.index, _names(tuple(tags)), copy=False)
     times = layout.grid.align(records.index, what)
     return records if times is records.index else records.set_axis(times)
+
+
+@lru_cache(maxsize=256)
+def _names(tags: tuple[str, ...]) -> pd.Index:
+    """Building an index of text takes as long as a network's forecast."""
+    return pd.Index(tags, dtype=object)
 
 
 def resolve_origin(layout: Layout, records: pd.DataFrame, at: pd.Timestamp | None = None) -> pd.Timestamp:

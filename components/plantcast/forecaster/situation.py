@@ -24,7 +24,8 @@ class Situation:
     def __init__(self, forecaster: Forecaster, known: pd.DataFrame) -> None:
         self.forecaster, self.layout, self.known = forecaster, forecaster.layout, known
         self.origin = known.index[-1]
-        self.times = self.layout.grid.after(self.origin, self.layout.horizon)
+        self._from_origin = self.layout.grid.starting(self.origin, self.layout.horizon + 1)
+        self.times = self._from_origin[1:]
         self._preprocessor = forecaster.model.preprocessor
         first = max(len(known) - forecaster.model.history, 0)
         self.data = self._preprocessor.prepare(known, first, self.layout.horizon)
@@ -82,7 +83,7 @@ class Situation:
         return self.forecaster.model.predict(data, self._origins)
 
     def table(self, plan: np.ndarray) -> pd.DataFrame:
-        return self.forecaster.tabulate(self.times.insert(0, self.origin), np.array([0]), self.predict(plan))
+        return self.forecaster.tabulate(self._from_origin, np.array([0]), self.predict(plan))
 
     def forecast(self, plan: pd.DataFrame | None = None) -> Forecast:
         values, notes = self.read_plan(plan)

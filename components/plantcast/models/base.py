@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.preprocessing import Prepared
+from ..threads import on_one_core
 from .analogues import AVERAGED_ROWS, Analogues
 from .linear import MEMORY, LinearPath, knot_shares
 
@@ -77,7 +78,8 @@ class Base:
         read = path.rows_read(data, target, row)
         last = self._remembered.get(target)
         if last is None or not all(map(np.array_equal, read, last[0])):
-            last = self._remembered[target] = read, path.adapted(data, target, row, self.adaptation)
+            with on_one_core():
+                last = self._remembered[target] = read, path.adapted(data, target, row, self.adaptation)
         return last[1]
 
     def parameters(self) -> int:

@@ -87,7 +87,9 @@ class Design(NamedTuple):
         knots, count = self.shares.shape[1], self.history.shape[1]
         weights = weights.astype(np.float32)
         at_knots = self.history @ weights[: knots * count].reshape(knots, count).T
-        return at_knots @ self.shares.T + self.horizon @ weights[knots * count :]
+        origins, steps, terms = self.horizon.shape
+        ahead = self.horizon.reshape(origins * steps, terms) @ weights[knots * count :]
+        return at_knots @ self.shares.T + ahead.reshape(origins, steps)
 
     def moments(self, changes: np.ndarray, importance: np.ndarray) -> Moments:
         """The moments of the full design matrix, without building it. `changes` is NaN where unknown."""
@@ -121,10 +123,9 @@ class Terms(NamedTuple):
     reach: np.ndarray  # the largest value of each term that is believed
 
     def design(self, data: Prepared, origins: np.ndarray, steps: np.ndarray) -> Design:
-        history = history_values(data.inputs, self.history_terms, origins)
-        horizon = horizon_values(data.inputs, self.horizon_terms, origins, steps)
-        for values, reach in zip((history, horizon), np.split(self.reach, [history.shape[1]]), strict=True):
-            np.clip(values, -reach, reach, out=values)
+        count = len(self.history_terms)
+        history = history_values(data.inputs, self.history_terms, origins, self.reach[:count])
+        horizon = horizon_values(data.inputs, self.horizon_terms, origins, steps, self.reach[count:])
         return Design(history, horizon, knot_shares(data.layout.horizon, KNOTS)[steps - 1])
 
     def longest_lag(self) -> int:
@@ -134,8 +135,9 @@ class Terms(NamedTuple):
 def measured_changes(data: Prepared, target: int, origins: np.ndarray, steps: np.ndarray, last_row: int) -> np.ndarray:
     """[origins, steps]: the measurement less the level at the origin; NaN if missing or past `last_row`."""
     rows = origins[:, None] + steps
-    changes = data.labels[np.minimum(rows, last_row), target] - data.inputs[origins, target][:, None]
-    return np.where(rows <= last_row, changes, np.nan)
+    changes = data.labels[:, target].take(rows, mode="clip") - data.inputs[origins, target][:, None]
+    changes[rows > last_row] = np.nan
+    return changes
 
 
 def absolute_error_importance(errors: np.ndarray, typical_error: np.ndarray) -> np.ndarray:

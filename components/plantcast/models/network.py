@@ -67,7 +67,8 @@ class Network(nn.Module):
     @torch.no_grad()
     def predict(self, windows: Windows) -> np.ndarray:
         """Scaled forecasts [windows, horizon, targets]."""
-        self.eval()
+        if self.training:
+            self.eval()
         device, parts = self.head.weight.device, []
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             batch = Batch(*(part.to(device) for part in windows[start : start + _WINDOWS_AT_ONCE]))

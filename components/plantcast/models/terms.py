@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from numba import njit
+from numba import njit, uint64
 
 from ..data.layout import Layout
 
@@ -46,56 +46,77 @@ def horizon_terms(layout: Layout, target: int, rows: int) -> np.ndarray:
     return np.array(terms, dtype=np.int64).reshape(-1, 4)
 
 
-def history_values(inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """[origins, terms]: each bin's mean less the value at the origin."""
-    return _history_values(inputs.T, terms, origins).T
+def history_values(
+    inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray, reach: np.ndarray | None = None
+) -> np.ndarray:
+    """[origins, terms]: each bin's mean less the value at the origin, within plus and minus its `reach`."""
+    return _history_values(inputs.T, terms, origins, _unbounded(terms) if reach is None else reach).T
 
 
-def horizon_values(inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """[origins, steps, terms]: each bin's change between the origin and the step."""
-    return _horizon_values(inputs.T, terms, origins, steps)
+def horizon_values(
+    inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray, reach: np.ndarray | None = None
+) -> np.ndarray:
+    """[origins, steps, terms]: each bin's change between the origin and the step, within its `reach`."""
+    return _horizon_values(inputs.T, terms, origins, steps, _unbounded(terms) if reach is None else reach)
+
+
+def _unbounded(terms: np.ndarray) -> np.ndarray:
+    return np.full(len(terms), np.inf, dtype=np.float32)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray) -> np.ndarray:
+def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, reach: np.ndarray) -> np.ndarray:
     values = np.empty((len(terms), len(origins)), dtype=np.float32)
     for index in range(len(terms)):
         series, near, far = columns[terms[index, 0]], terms[index, 1], terms[index, 2]
         for window, origin in enumerate(origins):
-            if far == near:
-                values[index, window] = series[origin]
-                continue
-            stretch = series[max(origin - far + 1, 0) : max(origin - near + 1, 0)]
-            present = series[origin]
-            total = (series[0] - present) * np.float32(far - near - len(stretch))
-            for row in range(len(stretch)):
-                total += stretch[row] - present
-            values[index, window] = total / (far - near)
+            value = present = series[origin]
+            if far > near:
+                first, stop = max(origin - far + 1, 0), max(origin - near + 1, 0)
+                total = (series[0] - present) * np.float32(far - near - (stop - first))
+                for row in range(uint64(first), uint64(stop)):  # unsigned, so that it needs no wrap-around check
+                    total += series[row] - present
+                value = total / np.float32(far - near)
+            values[index, window] = min(max(value, -reach[index]), reach[index])
     return values
 
 
 @njit(cache=True, nogil=True)
-def _horizon_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    values = np.empty((len(origins), len(steps), len(terms)), dtype=np.float32)
-    running = np.zeros(steps[-1] + 1)
-    last_row = columns.shape[1] - 1
+def _horizon_values(
+    columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray, reach: np.ndarray
+) -> np.ndarray:
+    """Each term is the difference of two places in one table of running sums, which is filled for each origin."""
+    width, last_row = steps[-1] + 1, columns.shape[1] - 1
+    starts, ends = np.empty((2, len(steps), len(terms)), np.uint32)
+    shares, sums_of = np.empty(len(terms), np.float32), np.empty(len(terms), np.int64)
+    count = 0
+    for index, (column, near, far, stride) in enumerate(terms):
+        # The bins of one planned tag share their sums.
+        if not (index and stride == 0 == terms[index - 1, 3] and column == terms[index - 1, 0]):
+            sums_of[count], count = index, count + 1
+        shares[index] = max(stride, 1) / (far - near)
+        for place, step in enumerate(steps):
+            ends[place, index] = (count - 1) * width + (step if stride else max(step - near, 0))
+            starts[place, index] = (count - 1) * width + (0 if stride else max(step - far, 0))
+
+    values, sums = np.empty((len(origins), len(steps), len(terms)), np.float32), np.zeros(count * width)
     for window, origin in enumerate(origins):
-        summed = -1
-        for index in range(len(terms)):
-            column, near, far, stride = terms[index, 0], terms[index, 1], terms[index, 2], terms[index, 3]
-            series = columns[column]
+        for part in range(count):
+            column, near, far, stride = terms[sums_of[part]]
+            series, first = columns[column], part * width
             if stride == 0:
-                if summed != column:
-                    for step in range(1, len(running)):
-                        running[step] = running[step - 1] + series[min(origin + step, last_row)] - series[origin]
-                    summed = column
-                share = 1 / (far - near)
-                for place, step in enumerate(steps):
-                    values[window, place, index] = share * (running[max(step - near, 0)] - running[max(step - far, 0)])
-            else:
-                for place, step in enumerate(steps):
-                    total = 0.0
-                    for lag in range(near, far, stride):
-                        total += series[max(origin + step - lag, 0)] - series[max(origin - lag, 0)]
-                    values[window, place, index] = total * stride / (far - near)
+                total, present = 0.0, series[origin]
+                for step in range(1, width):
+                    total += series[uint64(min(origin + step, last_row))] - present
+                    sums[uint64(first + step)] = total
+                continue
+            for step in steps:
+                total = 0.0
+                for lag in range(near, far, stride):
+                    total += series[uint64(max(origin + step - lag, 0))] - series[uint64(max(origin - lag, 0))]
+                sums[first + step] = total
+        for place in range(len(steps)):
+            for index in range(len(terms)):
+                value = shares[index] * np.float32(sums[ends[place, index]] - sums[starts[place, index]])
+                values[window, place, index] = min(max(value, -reach[index]), reach[index])
     return values

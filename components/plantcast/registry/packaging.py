@@ -22,7 +22,18 @@ from .runs import Run
 from .versions import FORECASTER_FOLDER, TEST_FORECASTS, finish_registration
 
 # The library travels inside the model, so its own name is never looked up in a package index.
-_REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "torch")
+_REQUIREMENTS = (
+    "mlflow",
+    "numba",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "threadpoolctl",
+    "torch",
+)
 _ONE_AT_A_TIME = threading.Lock()  # MLflow passes the model and its store through globals
 
 
