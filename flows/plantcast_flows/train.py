@@ -82,7 +82,10 @@ def train_area(
         job.attempts.join(_inputs_digest(job))
         outcome = _registered_before(job) or _fit_and_register(job, table)
         if outcome.version:
-            stages.report(job, table, outcome.version)
+            try:
+                stages.report(job, table, outcome.version)
+            except Exception as error:  # the model is registered, and `plantcast report` can be run later
+                job.tell("report", f"failed: {explain(error)}")
         job.attempts.drop_checkpoints()
     if deliver:
         mark_delivered(job.run.store, job.run.id)

@@ -84,13 +84,15 @@ def test_a_run_holds_lineage_scores_and_plots(works):
     assert "test_mae_ridge/purity" in run.data.metrics
     paths = {each.path for folder in (None, "plots") for each in works.client.list_artifacts(run.info.run_id, folder)}
     assert {"config.yaml", "plots/forecasts.png", "plots/error_by_step.png", "plots/learning_curves.png"} <= paths
+    page = Path(works.client.download_artifacts(run.info.run_id, "report.html", works.folder)).read_text()
+    assert "gate would promote it" in page and "Validation passed" in page and page.count("<img") == 5
 
 
 def test_prefect_has_every_stage(works):
     with closing(sqlite3.connect(works.home / "prefect" / "prefect.db")) as database:
         rows = database.execute("select name from task_run where state_type = 'COMPLETED'").fetchall()
     stages = [name.rpartition("-")[0] for (name,) in rows]
-    for stage in ("validate", "preprocess", "pretrain", "search", "evaluate", "refit", "register"):
+    for stage in ("validate", "preprocess", "pretrain", "search", "evaluate", "refit", "register", "report"):
         assert stages.count(stage) == 3
 
 

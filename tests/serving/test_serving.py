@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
+from plantcast.api import AreaModel
 from plantcast.forecaster.forecasting import forecast
 from plantcast.registry.promotion import force, rollback
 from plantcast.serving.app import create_app
@@ -88,6 +89,23 @@ def test_a_bad_request_is_told_why(champions, body, media, code, words):
     content = json.dumps(body) if isinstance(body, dict) else body
     answer = client_for(champions).post(ROUTE, content=content, headers={"content-type": media})
     assert answer.status_code == code and words in answer.json()["detail"]
+
+
+def test_plans_and_the_report_are_those_of_the_python_api(champions):
+    client, model, body = (
+        client_for(champions),
+        AreaModel(champions.plant, "tank", store=champions.store),
+        {"records": columns(PAST)},
+    )
+    answer = client.post("/areas/tank/what-if", json=body | {"plans": {"a": "valve=+2", "b": columns(PLAN)}}).json()
+    assert numbers(answer["forecasts"]) == numbers(model.what_if({"a": "valve=+2", "b": PLAN}, records=PAST).forecasts)
+    answer = client.post("/areas/tank/recommend", json=body | {"goals": ["level=110"], "rates": ["valve=30"]}).json()
+    expected = model.recommend("level=110", rates="valve=30", records=PAST)
+    assert [row["valve"] for row in answer["plan"]] == expected.plan["valve"].tolist() and answer["met"] == expected.met
+    refused = client.post("/areas/tank/recommend", json=body | {"goals": ["levl=1"]})
+    assert refused.status_code == 422 and "Did you mean 'level'" in refused.json()["detail"]
+    assert "It is the champion" in client.get("/areas/tank/report").text
+    assert client_for(champions, TOKEN).get("/areas/tank/report").status_code == 401
 
 
 def test_callers_are_checked(champions):

@@ -22,7 +22,7 @@ def drivers(model: PointModel, data: Prepared) -> pd.DataFrame:
     """
     layout, last = data.layout, len(data.step_numbers) - 1 - data.layout.horizon
     if last < 0:
-        return pd.DataFrame(columns=list(layout.targets))
+        return pd.DataFrame(columns=list(layout.targets), dtype=float)
     ends = np.linspace(last // 4, last, _STRETCHES).astype(int)[:, None]
     # Origins that share a block share its work.
     origins = np.unique(

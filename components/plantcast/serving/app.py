@@ -108,7 +108,9 @@ def create_app(champions: Champions, token: str | None, body_limit: int) -> Fast
     async def report(area: AreaName, origin: Origin = None) -> HTMLResponse:
         """The champion's report, as one page. The server reads the area's source for it."""
         number = _champion_of(champions, area).version
-        return HTMLResponse(await _done(slow, lambda: AreaModel(champions.plant, area, number).report(at=origin)))
+        return HTMLResponse(
+            await _done(slow, lambda: AreaModel(champions.plant, area, number, champions.store).report(at=origin))
+        )
 
     @app.get("/health")
     async def health() -> messages.ServerHealth:

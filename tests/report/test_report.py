@@ -1,0 +1,58 @@
+# ruff: noqa: F811
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from plantcast.api import open_model
+from plantcast.evaluation.drivers import drivers
+from plantcast.forecaster.situation import Situation
+from plants import cli, fit
+from production import PINNED, RECORDS, strong, weak, works  # noqa: F401
+
+HOSTILE = "<img src=x onerror=alert(1)>$\\x$ 温度"
+
+
+def test_the_drivers_are_the_plants(fitted):
+    shifts = drivers(fitted[0].model, Situation.of(fitted[0], RECORDS.astype(float)).data)
+    assert shifts["level"].idxmax() == "valve"
+    assert shifts.at["feed", "purity"] > 10 * shifts.at["pumps", "purity"]
+
+
+def test_a_challenger_is_shown_beside_the_champion_and_nothing_is_moved(works):
+    works.crown(weak())
+    works.register(strong())
+    works.write(RECORDS)
+    page = open_model(works.file, model="challenger").report()
+    assert "The promotion gate would promote it" in page and "beside that of the champion, version 1" in page
+    assert works.champion == 1 and "gate" not in works.tags(2)
+    assert "forced: for the test" in open_model(works.file).report()
+
+
+def test_a_champion_fitted_on_the_test_period_is_shown_on_its_own(works):
+    works.crown(strong())
+    works.register(strong())
+    page = open_model(works.file, model=2).report(records=RECORDS[697:700])
+    assert "cannot judge it yet" in page and "its own test period" in page and "too short" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_the_page_in_a_browser_loads_nothing_and_keeps_names_as_text(works):
+    records = RECORDS[:500].rename(columns={"valve": HOSTILE})
+    works.write(records, controls=[HOSTILE])
+    works.crown(fit(records, controls=[HOSTILE], **PINNED))
+    done = cli(works.home, "report", works.file)
+    assert (done.returncode, done.stderr) == (0, "")
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page, requests, complaints = browser.new_page(viewport={"width": 400, "height": 800}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        for event in ("console", "dialog", "pageerror"):
+            page.on(event, lambda what: complaints.append(what))
+        page.goto(address := (works.folder / "report.html").as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [address] and complaints == []
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 400)") == [True] * 4
+        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+        assert f"rests most on {HOSTILE}" in page.inner_text("#summary")
