@@ -72,19 +72,19 @@ def embedded_server(port: int = 0, with_ui: bool = False) -> Iterator[str]:
 
 
 @contextmanager
-def orchestrated() -> Iterator[None]:
-    """Enter before importing Prefect, which reads the address once."""
+def orchestrated(port: int = 0, with_ui: bool = False) -> Iterator[str | None]:
+    """Yields the address of an embedded server. Enter before importing Prefect, which reads it once."""
     if os.environ.get("PREFECT_API_URL"):
-        yield
+        yield None
         return
-    with embedded_server() as address:
+    with embedded_server(port, with_ui) as address:
         os.environ["PREFECT_API_URL"] = f"{address}/api"
         # A proxy set for the outside world must not be handed the loopback address.
         for name in ("no_proxy", "NO_PROXY"):
             os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
         os.environ["PLANTCAST_EMBEDDED_API"] = "1"
         try:
-            yield
+            yield address
         finally:
             del os.environ["PREFECT_API_URL"], os.environ["PLANTCAST_EMBEDDED_API"]
 

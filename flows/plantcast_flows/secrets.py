@@ -8,8 +8,7 @@ from plantcast.errors import ConfigError
 def prefect_secret(name: str) -> str:
     from .orchestrator import check_api, orchestrated, wait_for_history
 
-    own_server = not os.environ.get("PREFECT_API_URL")
-    with orchestrated():
+    with orchestrated() as own_server:
         from prefect.blocks.system import Secret
         from prefect.settings import PREFECT_API_URL, temporary_settings
 

@@ -119,10 +119,7 @@ def validate(job: Job, table: AreaTable) -> None:
     report.raise_if_stopped()
     check_settings(job.area, table.layout)
     lines = report.lines()
-    job.tell(
-        "validate",
-        f"passed{' (reused)' * entry.reused}; notes: {len(lines)}",
-    )
+    job.tell("validate", f"passed{' (reused)' * entry.reused}; notes: {len(lines)}")
     for line in lines[:_MOST_FINDINGS_SHOWN]:
         job.tell("", line)
     if len(lines) > _MOST_FINDINGS_SHOWN:

@@ -11,7 +11,7 @@ from plantcast.config import Plant
 from plantcast.registry.links import version_page
 from plantcast.registry.store import Store
 
-from .terminal import _cell
+from .terminal import cell_text
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
@@ -46,4 +46,4 @@ def _row(cells: Sequence[object]) -> str:
 
 def _escape(value: object) -> str:
     """Names from the data stay text: never a link, an image, HTML or a table's edge."""
-    return _PUNCTUATION.sub(r"\\\g<0>", " ".join(_cell(value).plain.split()))
+    return _PUNCTUATION.sub(r"\\\g<0>", " ".join(cell_text(value).plain.split()))

@@ -20,13 +20,13 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for header in headers:
         table.add_column(_text(header), overflow="fold")
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(cell_text, row))
     console = Console()
     # A log file has no width to fit.
     (console if console.is_terminal else Console(width=200)).print(table)
 
 
-def _cell(value: object) -> Text:
+def cell_text(value: object) -> Text:
     if value is None or value != value:
         return Text("-")
     if isinstance(value, float):

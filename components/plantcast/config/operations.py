@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from .records import _check_delay
+from .records import Duration
 from .section import Count, Section, Share
 
 Multiple = Annotated[float, Field(gt=1)]
@@ -56,7 +56,7 @@ class Monitoring(Section):
     """`window` is in steps. It and `stale_after` follow the horizon and the step unless given."""
 
     window: Annotated[int, Field(ge=10, le=1_000_000)] | None = None
-    stale_after: Annotated[str, AfterValidator(_check_delay)] | None = None
+    stale_after: Duration | None = None
     error_limit: Multiple = 2.0
     coverage_tolerance: Share = 0.3
     drift_limit: Multiple = 1.75

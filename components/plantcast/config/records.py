@@ -63,6 +63,7 @@ def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
     return tags
 
 
+Duration = Annotated[str, AfterValidator(_check_delay)]
 Timezone = Annotated[str, AfterValidator(_check_timezone)]
 Encoding = Annotated[str, AfterValidator(_check_encoding)]
 SecretName = Annotated[str, AfterValidator(_check_secret_name)]
@@ -127,7 +128,7 @@ class TagRules(Section):
     unit: str = ""
     limits: tuple[float | None, float | None] = (None, None)
     rate: Positive | None = None  # the most that a recommended plan moves a control in one step
-    delay: Annotated[str, AfterValidator(_check_delay)] | None = None
+    delay: Duration | None = None
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show
 

@@ -2,8 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,7 +11,7 @@ from typer import Option
 from plantcast.errors import ConfigError, StoreError
 from plantcast.home import home
 
-from ..orchestrator import check_api, embedded_server, leased_flows, orchestrated, started_task_runs, wait_for_history
+from ..orchestrator import check_api, leased_flows, orchestrated, started_task_runs, wait_for_history
 from ..terminal import say, show_table
 from .options import Areas, PlantFile, chosen_areas
 
@@ -66,7 +65,12 @@ def schedule(
         example = 'schedule: {train: "0 2 * * 0", forecast: "0 6 * * *", monitor: "30 6 * * *"}'
         raise ConfigError(f"{plant_file} has no schedule. Add one to `defaults` or to an area, such as\n  {example}")
     os.environ["PLANTCAST_HOME"] = str(home())  # runs are processes of their own
-    with _scheduling_server(port):
+    # Leases in memory would die with a killed server, and leave its deployments' slots taken for ever.
+    storage = "prefect.server.concurrency.lease_storage.filesystem"
+    os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", storage)
+    with orchestrated(port, with_ui=True) as address:  # only the server with the UI has a scheduler
+        if address:
+            say(f"Prefect: {address}")
         from prefect import serve as serve_deployments
 
         from plantcast.registry.store import Store
@@ -79,22 +83,6 @@ def schedule(
         say("Press Ctrl-C to stop.", "dim")
         # Each area may have a run of each job going or waiting; a lower limit would let one area hold up another.
         serve_deployments(*deployments(plant_file, plant), print_starting_message=False, limit=len(rows) + 1)
-
-
-@contextmanager
-def _scheduling_server(port: int) -> Iterator[None]:
-    """The server that other commands embed has no scheduler."""
-    with ExitStack() as stack:
-        if not os.environ.get("PREFECT_API_URL"):
-            # Leases in memory would die with a killed server, and leave its deployments' slots taken for ever.
-            storage = "prefect.server.concurrency.lease_storage.filesystem"
-            os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", storage)
-            address = stack.enter_context(embedded_server(port, with_ui=True))
-            os.environ |= {"PREFECT_API_URL": f"{address}/api", "PLANTCAST_EMBEDDED_API": "1"}
-            for name in ("no_proxy", "NO_PROXY"):
-                os.environ[name] = ",".join(filter(None, [os.environ.get(name), "127.0.0.1"]))
-            say(f"Prefect: {address}")
-        yield
 
 
 def serve(
