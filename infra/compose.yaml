@@ -94,6 +94,7 @@ services:
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?run infra/passwords.py}
       PLANTCAST_OPTUNA_URL: postgresql+psycopg://optuna:${OPTUNA_DATABASE_PASSWORD:?run infra/passwords.py}@postgres/optuna
       PLANTCAST_HOME: /home/plantcast/state
+      PLANTCAST_MLFLOW_UI: ${MLFLOW_UI:-http://127.0.0.1:5000}
     volumes:
       - worker:/home/plantcast
       - ${PLANTS:-./plants}:/plants:ro

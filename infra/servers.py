@@ -72,6 +72,8 @@ class Servers(ExitStack):
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
+    if process.returncode == 0:  # it finished long ago, and its id may be another's by now
+        return
     for number in (signal.SIGINT, signal.SIGKILL):  # SIGTERM would make PostgreSQL wait for its clients
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
             os.killpg(process.pid, number)

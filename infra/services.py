@@ -61,7 +61,7 @@ def mlflow() -> None:
         f"[mlflow]\ndatabase_uri = {database}/mlflow_auth\nadmin_username = admin\ndefault_permission = READ\n"
         "auth_cache_ttl_seconds = 60\n"  # or it would hash the password at every request
     )
-    hosts = f"127.0.0.1:{port},localhost:{port},mlflow:{port},{settings.get('PUBLIC_HOSTS', '')}".strip(",")
+    public = settings.get("PUBLIC_HOSTS", "").replace(",", " ").split()
     _become(
         f"mlflow server --app-name basic-auth --host {settings['BIND_ADDRESS']} --port {port} --workers 1",
         PGPASSWORD=settings["MLFLOW_DATABASE_PASSWORD"],
@@ -70,7 +70,8 @@ def mlflow() -> None:
         MLFLOW_AUTH_CONFIG_PATH=str(accounts),
         MLFLOW_AUTH_ADMIN_PASSWORD=settings["MLFLOW_PASSWORD"],
         MLFLOW_FLASK_SERVER_SECRET_KEY=settings["MLFLOW_SESSION_SECRET"],
-        MLFLOW_SERVER_ALLOWED_HOSTS=hosts,
+        MLFLOW_SERVER_ALLOWED_HOSTS=",".join([f"127.0.0.1:{port}", f"localhost:{port}", f"mlflow:{port}", *public]),
+        MLFLOW_SERVER_CORS_ALLOWED_ORIGINS=",".join(f"https://{host}" for host in public),  # the UI searches by POST
         MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",  # only language-model features use its processes
         **_s3_settings(),
     )

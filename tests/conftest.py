@@ -1,18 +1,14 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 import plantcast_flows  # noqa: F401  (switches the libraries' telemetry off before any is imported)
 from plantcast.threads import use_one_core_per_job
-from plants import fit, tank
+from plants import fit, forget_servers, tank
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 use_one_core_per_job()
-# A developer's own servers are never written to.
-for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL"):
-    os.environ.pop(name, None)
+forget_servers()
 
 
 @pytest.fixture

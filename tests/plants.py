@@ -55,6 +55,13 @@ def write_plant(folder, areas, name="works", **defaults):
     return path
 
 
+def forget_servers():
+    """A developer's own servers are never written to."""
+    own = [f"PLANTCAST_{name}" for name in ("OPTUNA_URL", "DASK_ADDRESS", "MLFLOW_UI", "TOKEN")]
+    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "PREFECT_API_URL", *own):
+        os.environ.pop(name, None)
+
+
 def cli_environment(home, **extra):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
     return inherited | {"PLANTCAST_HOME": str(home)} | extra
@@ -77,8 +84,8 @@ class Trials(list):
 def fit(records, **keys):
     """Every stage but validation and registration, in this process: the forecaster and its test forecasts."""
     from plantcast.forecaster.model import Forecaster
-    from plantcast.training.dataset import preprocess
     from plantcast.training.fitting import find_winner, open_workshop
+    from plantcast.training.preparation import preprocess
     from plantcast.training.pretraining import pretrain
     from plantcast.training.refit import refit
     from plantcast.training.testing import evaluate
@@ -89,4 +96,4 @@ def fit(records, **keys):
     winner = find_winner(open_workshop(dataset, area, pretrained.encoder), area, "test", None, Trials())
     tested = evaluate(dataset, winner.trained.model, area.interval)
     model = refit(dataset, area, winner.trained, pretrained.curve.best_epoch)
-    return Forecaster(model, tested.intervals, dataset.table.index[-1]), tested.judged
+    return Forecaster(model, tested.intervals, dataset.present), tested.judged

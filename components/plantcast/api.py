@@ -32,7 +32,7 @@ def open_model(plant_file: str | Path, area: str | None = None, model: str | int
 
 
 class AreaModel:
-    """Each method starts from the last measured record, or from `at`. `records` replaces the area's source."""
+    """Each method starts from the last record, or from `at`. `records` replaces the area's source."""
 
     def __init__(self, plant: Plant, area: str, model: str | int = CHAMPION, store: Store | None = None) -> None:
         self.area, self.store = plant.area(area), store or Store()

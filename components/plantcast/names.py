@@ -36,6 +36,12 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def plain_signs(text: str) -> str:
+    """With single spaces, and signs as a keyboard has them."""
+    return " ".join(text.split()).replace("\N{MINUS SIGN}", "-").replace("≤", "<=").replace("≥", ">=")
+
+
 def _fold(name: str) -> str:
     # NFKC: é is one character or two, and µ has two code points, depending on who saved the file.
-    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
+    # A leading apostrophe is what keeps a name such as =A1 text in a spreadsheet.
+    return plain_signs(unicodedata.normalize("NFKC", name)).removeprefix("'").casefold()

@@ -26,8 +26,9 @@ _NOISY_LOGGERS = (
 
 def keep_private() -> None:
     _set_defaults(_PRIVATE)
-    if login := _take_login("MLFLOW_TRACKING_URI"):
-        os.environ["MLFLOW_TRACKING_USERNAME"], _, os.environ["MLFLOW_TRACKING_PASSWORD"] = login.partition(":")
+    for variable in ("MLFLOW_REGISTRY_URI", "MLFLOW_TRACKING_URI"):
+        if login := _take_login(variable):
+            os.environ["MLFLOW_TRACKING_USERNAME"], _, os.environ["MLFLOW_TRACKING_PASSWORD"] = login.partition(":")
     if login := _take_login("PREFECT_API_URL"):
         os.environ["PREFECT_API_AUTH_STRING"] = login
 

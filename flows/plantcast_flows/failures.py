@@ -17,6 +17,8 @@ def explain(error: Exception) -> str:
             error = full
     if isinstance(error, PlantcastError):
         return str(error)
+    if getattr(error, "error_code", None) == "PERMISSION_DENIED":
+        return "MLflow denied this. MLFLOW_TRACKING_USERNAME needs to manage the plant's experiments and models."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     summary = without_credentials(f"{type(error).__name__}: {error}")

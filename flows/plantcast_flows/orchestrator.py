@@ -8,6 +8,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from secrets import token_hex
 from uuid import UUID
 
 from plantcast.deadlines import ANSWER_SECONDS
@@ -17,6 +18,7 @@ from plantcast.leases import abandoned, lease
 
 _START_SECONDS = 120
 _HISTORY_SECONDS = 15
+_PASSWORD = f"plantcast:{token_hex()}"
 
 started_task_runs: list[UUID] = []
 
@@ -77,6 +79,9 @@ def orchestrated(port: int = 0, with_ui: bool = False) -> Iterator[str | None]:
     if os.environ.get("PREFECT_API_URL"):
         yield None
         return
+    # It holds Secret blocks, and other accounts can reach loopback too.
+    passwords = () if with_ui else ("PREFECT_SERVER_API_AUTH_STRING", "PREFECT_API_AUTH_STRING")
+    os.environ.update(dict.fromkeys(passwords, _PASSWORD))
     with embedded_server(port, with_ui) as address:
         os.environ["PREFECT_API_URL"] = f"{address}/api"
         # A proxy set for the outside world must not be handed the loopback address.
@@ -86,7 +91,8 @@ def orchestrated(port: int = 0, with_ui: bool = False) -> Iterator[str | None]:
         try:
             yield address
         finally:
-            del os.environ["PREFECT_API_URL"], os.environ["PLANTCAST_EMBEDDED_API"]
+            for name in ("PREFECT_API_URL", "PLANTCAST_EMBEDDED_API", *passwords):
+                del os.environ[name]
 
 
 def ask_api(seconds: float) -> None:

@@ -10,10 +10,11 @@ def prefect_secret(name: str) -> str:
 
     with orchestrated() as own_server:
         from prefect.blocks.system import Secret
-        from prefect.settings import PREFECT_API_URL, temporary_settings
+        from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
         # An embedded server has a new address each time, and Prefect remembers the first.
-        with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+        login = (PREFECT_API_URL, PREFECT_API_AUTH_STRING)
+        with temporary_settings({each: os.environ[each.name] for each in login if each.name in os.environ}):
             check_api()
             try:
                 return str(Secret.load(name, _sync=True).get())  # type: ignore[union-attr, call-arg, unused-ignore]

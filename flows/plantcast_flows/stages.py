@@ -14,7 +14,7 @@ from plantcast.config import Area
 from plantcast.data.findings import ValidationReport
 from plantcast.data.suites import suite_files
 from plantcast.data.table import AreaTable, read_area
-from plantcast.evaluation.plots import DRAWING
+from plantcast.evaluation.drawing import DRAWING
 from plantcast.forecaster.model import Forecaster, PointModel
 from plantcast.forecaster.situation import Situation
 from plantcast.home import home
@@ -23,8 +23,7 @@ from plantcast.registry.attempts import Attempts
 from plantcast.registry.reports import report_page
 from plantcast.registry.runs import Run
 from plantcast.registry.versions import find_version, open_forecaster
-from plantcast.training import dataset as preprocessing
-from plantcast.training import pretraining, testing
+from plantcast.training import preparation, pretraining, testing
 from plantcast.training.checkpoints import load_trial, save_trial
 from plantcast.training.dataset import Dataset
 from plantcast.training.fitting import find_winner, open_workshop
@@ -128,7 +127,7 @@ def validate(job: Job, table: AreaTable) -> None:
 
 @stage
 def preprocess(job: Job, table: AreaTable) -> Dataset:
-    dataset = job.compute.run(preprocessing.preprocess, table, job.area)
+    dataset = job.compute.run(preparation.preprocess, table, job.area)
     tracking.log_preprocessing(job.run, dataset)
     cleaning, test_from = dataset.preprocessor.cleaning, dataset.table.index[dataset.split.test.start]
     outliers = f"outlier z {cleaning.outlier_z} ({dataset.data.outliers.sum():,} held back)"
@@ -209,7 +208,7 @@ def refit(job: Job, dataset: Dataset, winner: Winner, pretrained: Pretrained | N
 
 @stage
 def register(job: Job, dataset: Dataset, model: PointModel, tested: testing.Tested, scores: dict[str, float]) -> int:
-    forecaster = Forecaster(model, tested.intervals, dataset.table.index[-1])
+    forecaster = Forecaster(model, tested.intervals, dataset.present)
     model_id = packaging.log_model(job.run, forecaster, tested.judged)
     described = {"family": model.network.architecture.family, "parameters": model.parameters}
     tags = scores | described | {"fitted_until": forecaster.fitted_until.isoformat(), "data_digest": job.digest}

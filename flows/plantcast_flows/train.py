@@ -18,6 +18,7 @@ from plantcast.models.weights import count_weights
 from plantcast.plant_file import load_plant
 from plantcast.provenance import source_digest
 from plantcast.registry.attempts import mark_delivered
+from plantcast.registry.catalogue import tagged_scores
 from plantcast.registry.recovery import close_abandoned
 from plantcast.registry.runs import open_run
 from plantcast.registry.store import Store
@@ -72,10 +73,8 @@ def open_job(plant: Plant, name: str, until: str | None, kind: str = "train") ->
 
 
 @flow(name="plantcast-train-area", flow_run_name="{name}", persist_result=False)
-def train_area(
-    plant_file: str, name: str, until: str | None = None, trials: int | None = None, deliver: bool = True
-) -> Outcome:
-    """Until its outcome is delivered, the same call gives the same version. `train` delivers all areas at its end."""
+def train_area(plant_file: str, name: str, until: str | None = None, trials: int | None = None) -> Outcome:
+    """The same call gives the same version, until `train` has delivered the outcomes of all areas."""
     with open_job(load_plant(Path(plant_file), trials), name, until) as job:
         table = stages.read(job, until)
         stages.validate(job, table)
@@ -87,8 +86,6 @@ def train_area(
             except Exception as error:  # the model is registered, and `plantcast report` can be run later
                 job.tell("report", f"failed: {explain(error)}")
         job.attempts.drop_checkpoints()
-    if deliver:
-        mark_delivered(job.run.store, job.run.id)
     return outcome.model_copy(update={"run_id": job.run.id})
 
 
@@ -102,14 +99,13 @@ def _registered_before(job: stages.Job) -> Outcome | None:
         return None
     job.run.log(tags={"model_version": version.version})
     job.tell("register", f"{job.model_name} version {version.version} was registered before the last command stopped")
-    tags = job.run.client.get_model_version(version.name, version.version).tags
-    scores = {key: float(text) for key, text in tags.items() if key.startswith(("test_", "val_"))}
+    version = job.run.client.get_model_version(version.name, version.version)
     return Outcome(
         area=job.name,
         version=int(version.version),
-        family=tags["family"],
-        parameters=int(tags["parameters"]),
-        scores=scores,
+        family=version.tags["family"],
+        parameters=int(version.tags["parameters"]),
+        scores=tagged_scores(version),
     )
 
 
@@ -142,7 +138,7 @@ def train(
 
     def train_one(name: str) -> Outcome:
         try:
-            return train_area(plant_file, name, until, trials, deliver=False)
+            return train_area(plant_file, name, until, trials)
         except Exception as error:
             outcome = Outcome(area=name, error=explain(error))
             say(f"{name} failed: {outcome.error}", "red", error=True)

@@ -7,18 +7,15 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from prefect.states import Completed, Failed, State
 
+from plantcast.api import AreaModel
 from plantcast.config import Plant
-from plantcast.data.layout import read_options
-from plantcast.data.reading import read_records
-from plantcast.data.sources import read_source
 from plantcast.data.writing import check_output, write_csv
 from plantcast.errors import TrainingError
-from plantcast.forecaster import forecasting
 from plantcast.plant_file import load_plant
 from plantcast.registry.health import check_health, claim_retraining
 from plantcast.registry.kept_forecasts import keep_forecast
 from plantcast.registry.store import Store
-from plantcast.registry.versions import CHAMPION, aliases, find_version, open_forecaster
+from plantcast.registry.versions import CHAMPION, aliases
 from plantcast.threads import use_one_core_per_job
 
 from .aftercare import tend
@@ -53,9 +50,8 @@ def forecast(plant_file: str, areas: list[str] | None = None) -> State:
         plan, out = (path and folder / path.expanduser() for path in (area.schedule.plan, area.schedule.out))
         if out:
             check_output(out, [Path(plant_file), plan, *(each.source for each in plant.areas.values())])
-        version = find_version(store, plant.model_name(name), CHAMPION)
-        planned = read_records(plan, read_options(area)).values if plan else None
-        table, notes = forecasting.forecast(open_forecaster(store, version), read_source(area).values, planned)
+        model = AreaModel(plant, name, store=store)
+        version, (table, notes) = model.version, model.forecast(plan)
         keep_forecast(store, plant.plant, name, int(version.version), table)
         if out:
             write_csv(table, out)
@@ -95,7 +91,9 @@ def monitor(plant_file: str, areas: list[str] | None = None, at: str | None = No
         link = version_link(store, plant.model_name(name), health.version)
         return [[name, link, check.name, check.state, check.message] for check in health.checks]
 
-    state = _for_each_champion("monitoring", plant_file, areas, ["Check", "State", "Finding"], monitor_area)
+    state = _for_each_champion(
+        "monitoring", plant_file, areas, ["Check", "State", "Finding"], monitor_area, live=not at
+    )
     return Completed(name=ALARM, message=", ".join(alarmed)) if alarmed and state.is_completed() else state
 
 
@@ -112,8 +110,9 @@ def _for_each_champion(
     areas: list[str] | None,
     headers: Sequence[str],
     work: Callable[[Store, Plant, str], Rows],
+    live: bool = True,
 ) -> State:
-    """An area that fails does not stop the others, but fails the flow. One with no champion yet is passed over."""
+    """An area that fails does not stop the others, but fails the flow. Unless `live`, it leaves no trace."""
     use_one_core_per_job()
     plant, store = load_plant(Path(plant_file)), Store()
     rows: Rows = []
@@ -121,6 +120,8 @@ def _for_each_champion(
     for name in areas or plant.areas:
         try:
             with turn_of(plant.model_name(name)):
+                if live and job == "monitoring" and CHAMPION not in aliases(store, plant.model_name(name)):
+                    tend(store, plant, name)  # new records may let a first champion be judged
                 if CHAMPION in aliases(store, plant.model_name(name)):
                     rows += work(store, plant, name)
                 else:
@@ -129,7 +130,9 @@ def _for_each_champion(
         except Exception as error:
             failures.append(f"{name} failed: {(cause := explain(error))}")
             say(failures[-1], "red", error=True)
-            emit(f"{job}.failed", plant, name, {"message": cause})
+            if live:
+                emit(f"{job}.failed", plant, name, {"message": cause})
             rows.append([name, f"failed: {cause}"])
-    publish(job, plant, ["Area", "Model", *headers], rows)
+    if live:
+        publish(job, plant, ["Area", "Model", *headers], rows)
     return Failed(message=" ".join(failures)) if failures else Completed()

@@ -18,6 +18,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from plants import forget_servers
+
 ABLATIONS = {
     "no autoencoder": {"search": {"features": ["raw"]}},
     "no analogues": {"base": {"analogues": False}},
@@ -79,8 +83,7 @@ def main():
     runs = {f"seed {seed}": {"seed": seed} if seed else {} for seed in options.seeds}
     rows = []
     with tempfile.TemporaryDirectory() as temporary:
-        for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
-            os.environ.pop(name, None)
+        forget_servers()
         work = Path(temporary)
         os.environ["PLANTCAST_HOME"] = str(work / "home")
         for label, keys in (runs | (ABLATIONS if options.ablation else {})).items():

@@ -19,11 +19,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
 from plantcast.api import open_model
 from plantcast.simulation.gibbsite import CONTROLS, START, TRAINS, WARM_UP_DAYS, Refinery, record
 from plantcast.simulation.operators import F45_AIM, HABITS
 from plantcast.simulation.precipitation import NOMINAL
 from plantcast.threads import use_one_core_per_job
+from plants import forget_servers
 
 AREA, PAST_DAYS, DAYS = "area6", 3653, 730
 STEADY = {tag: NOMINAL[tag] * (TRAINS[AREA] if tag == "Q" else 1) for tag in CONTROLS}
@@ -121,8 +124,7 @@ def main():
     parser.add_argument("--every", type=int, default=3, help="days between plans")
     options = parser.parse_args()
     use_one_core_per_job()
-    for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
-        os.environ.pop(name, None)
+    forget_servers()
     tables, seconds = {}, []
     with tempfile.TemporaryDirectory() as temporary:
         for seed in options.seeds:

@@ -11,7 +11,7 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from plantcast_flows.cli.demo import DemoPlant, write_demo
-from plants import cli
+from plants import cli, forget_servers
 
 
 def errors_in_test_period(plant_file):
@@ -22,6 +22,7 @@ def errors_in_test_period(plant_file):
 
 
 if __name__ == "__main__":
+    forget_servers()
     with tempfile.TemporaryDirectory() as folder:
         write_demo(DemoPlant.gibbsite, default := Path(folder, "gibbsite.yaml"))
         keys = yaml.safe_load(default.read_text())

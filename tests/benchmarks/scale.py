@@ -4,7 +4,6 @@
 Memory is the sum of the resident sets of the command and all that it starts, sampled five times a second.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,10 @@ from importlib.resources import files
 from pathlib import Path
 
 import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from plants import cli_environment, forget_servers
 
 ROWS = 80_000
 WRITE = """
@@ -37,10 +40,9 @@ def measure(folder, times):
     subprocess.run([sys.executable, "-c", WRITE, str(ROWS * times), source], check=True)
     text = files("plantcast_conf").joinpath("salt.yaml").read_text().replace("data/evaporation.csv", source.name)
     (folder / "salt.yaml").write_text(text)
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "PREFECT_"))}
     command = [Path(sys.executable).with_name("plantcast"), "train", "salt.yaml"]
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen(command, cwd=folder, env=environment | {"PLANTCAST_HOME": str(folder / "home")})
+    process = psutil.Popen(command, cwd=folder, env=cli_environment(folder / "home"))
     while process.poll() is None:
         peak = max(peak, resident_bytes(process))
         time.sleep(0.2)
@@ -50,6 +52,7 @@ def measure(folder, times):
 
 
 if __name__ == "__main__":
+    forget_servers()
     for times in map(int, sys.argv[1:] or (1, 10)):
         with tempfile.TemporaryDirectory() as temporary:
             print(measure(Path(temporary), times), flush=True)

@@ -27,13 +27,13 @@ from plantcast.registry.promotion import force
 from plantcast.registry.store import Store
 from plantcast.threads import use_one_core_per_job
 from plantcast_flows.cli.demo import DemoPlant, write_demo
-from plants import fit
+from plants import fit, forget_servers
 from production import register, running
 
 
 def demo_champion(folder):
     os.environ["PLANTCAST_HOME"] = str(folder)
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    forget_servers()
     write_demo(DemoPlant.gibbsite, plant_file := folder / "gibbsite.yaml")
     plant, store = load_plant(plant_file, trials=1), Store()
     area = plant.area("area6")

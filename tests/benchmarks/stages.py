@@ -19,10 +19,10 @@ from plantcast.forecaster.situation import Situation
 from plantcast.simulation.gibbsite import simulate_gibbsite
 from plantcast.simulation.salt import TARGETS, simulate_salt
 from plantcast.threads import use_one_core_per_job
-from plantcast.training.dataset import preprocess
 from plantcast.training.fitting import open_workshop
+from plantcast.training.preparation import preprocess
 from plantcast.training.pretraining import pretrain
-from plants import cli, fit, make_area, make_table, tank, write_plant
+from plants import cli, fit, forget_servers, make_area, make_table, tank, write_plant
 
 EPOCHS, ORIGINS = 5, 1000
 DEFAULTS = {"recipe": {}, "autoencoder": {}, "search": {"trials": 1}}
@@ -78,6 +78,7 @@ def time_commands(folder):
 
 
 def main():
+    forget_servers()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     use_one_core_per_job()

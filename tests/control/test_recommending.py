@@ -108,3 +108,17 @@ def test_a_recommended_plan_is_a_plan_file_but_a_partial_or_misspelt_one_is_not(
     for plan in (result.plan.drop(columns="fan"), result.plan.assign(rian=50.0)):
         with pytest.raises(DataError, match="not among the numeric columns of the plan"):
             situation.forecast(plan)
+
+
+def test_a_very_distant_goal_still_moves_the_plan(fitted):
+    assert advise(fitted, "level>=1e7").plan["valve"].max() > 78
+
+
+def test_a_faulty_reading_does_not_hide_feedback_and_a_constant_control_may_be_chosen(loop):
+    records = loop[1].assign(idle=5.0)
+    records.loc[records.index[500], "trim"] = 500
+    fitted = fit(records, targets=["y"], controls=["heat", "trim", "idle"], known=["rain", "fan"], search={"trials": 1})
+    assert "in answer to y" in fitted[0].model.controls["trim"].doubt
+    known = tank(1206)[1200:].assign(rain=50.0)[["rain"]]
+    result = advise(fitted, "y=3.5", records=records.assign(idle=7.0), controls=["heat", "idle"], known=known)
+    assert result.plan["idle"].between(5, 7).all() and "No plan was given for fan," in " ".join(result.notes)

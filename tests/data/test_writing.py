@@ -1,8 +1,10 @@
 import pandas as pd
 import pytest
 
-from plantcast.data.writing import check_output, write_csv
+from plantcast.control.short_forms import parse_spans
+from plantcast.data.writing import as_text, check_output, write_csv
 from plantcast.errors import ConfigError
+from plantcast.names import match_names
 
 
 def test_names_that_a_spreadsheet_would_run_stay_text(tmp_path):
@@ -17,3 +19,15 @@ def test_an_input_is_never_the_output(tmp_path):
     (tmp_path / "data.csv").write_text("time")
     with pytest.raises(ConfigError, match="would be overwritten"):
         check_output(tmp_path / "." / "data.csv", [None, tmp_path / "data.csv"])
+
+
+def test_an_output_that_a_source_pattern_would_take_in_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="part of the source"):
+        check_output(tmp_path / "forecast.csv", [tmp_path / "*.csv"])
+    check_output(tmp_path / "forecast.txt", [tmp_path / "*.csv"])
+
+
+@pytest.mark.parametrize("name", ["=A1-FIC101", "-Q", "\N{MINUS SIGN}45 µm", "≤45 µm"])
+def test_a_name_is_found_again_as_written_and_as_typed(name):
+    assert match_names([name], [as_text(name)]) == {name: as_text(name)}
+    assert list(parse_spans([f"{name}=3"], [name], "target")) == [name]

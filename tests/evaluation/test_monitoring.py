@@ -99,3 +99,13 @@ def test_a_stuck_sensor_is_frozen_but_a_set_point_or_a_resting_pump_is_not():
     records.loc[records.index[-300:], "valve"] = 50
     records.loc[records.index[np.r_[100:160, -60:0]], "pumps"] = 0
     assert monitoring.check_frozen(present(records)).tags == ("feed",)
+
+
+def test_a_target_measured_once_in_eight_steps_is_checked_too():
+    records = changed("purity", 300, lambda purity: purity + np.random.default_rng(0).normal(0, 9, 300))
+    assert forecast_checks(records.assign(purity=records["purity"][::8]))[0].tags[0] == "purity"
+
+
+def test_a_model_with_no_records_since_its_fit_has_no_origins():
+    assert present().origins_since(RECORDS.index[0], 1000).tolist() == RECORDS.index[699:-1].tolist()
+    assert present(RECORDS[:700]).origins_since(RECORDS.index[0]).empty

@@ -27,7 +27,7 @@ FAULTS = {
     "new store": ("SIGKILL", "mlflow.store.db.utils:_upgrade_db", 1),
     "read": ("SIGKILL", "plantcast_flows.stages:read_area", 1),
     "validate": ("SIGKILL", "plantcast.data.validation:validate", 1),
-    "preprocess": ("SIGKILL", "plantcast.training.dataset:preprocess", 1),
+    "preprocess": ("SIGKILL", "plantcast.training.preparation:preprocess", 1),
     "Ctrl-C in Lightning": ("SIGINT", "plantcast.training.pretraining:masked_loss", 1),
     "pretrain": ("SIGKILL", "plantcast.training.pretraining:masked_loss", 1),
     "search": ("SIGKILL", "plantcast.registry.tracking:log_trained", 3),
@@ -36,6 +36,7 @@ FAULTS = {
     "refit": ("SIGKILL", "plantcast_flows.stages:refit_winner", 1),
     "packaging": ("SIGKILL", "mlflow.pyfunc:save_model", 1),
     "alias": ("SIGKILL", "plantcast.registry.packaging:finish_registration", 1),
+    "report": ("SIGKILL", "plantcast_flows.stages:report_page", 1),
     "next area": ("SIGKILL", "plantcast_flows.stages:read_area", 2),
 }
 

@@ -8,12 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantcast.errors import DataError, ModelError
-from plantcast.forecaster.forecasting import backtest, forecast, origins_since_fit
+from plantcast.evaluation.scores import errors_by
+from plantcast.forecaster.forecasting import backtest, forecast
 from plantcast.forecaster.frames import forecast_frame
 from plantcast.forecaster.intervals import Intervals, Points
 from plantcast.forecaster.storage import load_forecaster, save_forecaster
 from plantcast.models.families import FAMILIES
-from plants import HORIZON, fit, tank
+from plantcast.training.preparation import preprocess
+from plants import HORIZON, fit, make_area, make_table, tank
 
 RECORDS = tank().astype(float)
 PAST, PLAN = RECORDS[:801], RECORDS[["valve"]][801 : 801 + HORIZON]
@@ -87,8 +89,6 @@ def test_a_backtest_refuses_origins_inside_the_fit_unless_allowed(forecaster):
     with pytest.raises(DataError, match="--allow-fitted"):
         backtest(forecaster, RECORDS, origins)
     assert backtest(forecaster, RECORDS, origins, allow_fitted=True).table["origin"].nunique() == 2
-    assert origins_since_fit(forecaster, RECORDS, 1000).tolist() == RECORDS.index[699:-1].tolist()
-    assert origins_since_fit(forecaster, RECORDS[:700], 1000).empty
 
 
 @pytest.mark.parametrize(
@@ -176,3 +176,34 @@ def test_a_forecast_does_not_depend_on_earlier_forecasts(fitted, row, column):
     records.iloc[row, column] += 1
     forecast(fresh, records[:100])
     assert_same(forecast(used, records), forecast(fresh, records))
+
+
+def test_rows_written_ahead_do_not_count_as_fitted():
+    ahead = pd.concat([RECORDS[:300], RECORDS[["valve"]][300:400]])
+    assert fit(ahead, search={"trials": 1})[0].fitted_until == RECORDS.index[299]
+
+
+def test_with_only_lab_samples_the_origin_is_the_last_setting_of_the_controls():
+    lab = RECORDS[["purity", "valve"]].assign(purity=RECORDS["purity"][::8])
+    trained, _ = fit(lab[:700], targets=["purity"], search={"trials": 1})
+    for last in (800, 803, 807):
+        past, plan = lab[: last + 1], lab[["valve"]][last + 1 :][:HORIZON]
+        expected = forecast(trained, lab, plan, lab.index[last])
+        assert_same(forecast(trained, past, plan), expected)
+        served = forecast_frame(trained, pd.concat([past, plan]).reset_index())
+        np.testing.assert_array_equal(values(served, "purity"), values(expected, "purity"))
+
+
+def test_a_target_that_starts_late_costs_the_others_no_records():
+    late = RECORDS.assign(purity=RECORDS["purity"][540:])
+    dataset = preprocess(make_table(late), make_area())
+    assert dataset.origins(dataset.split.train)[0] == 0
+    judged = fit(late, search={"trials": 1})[1]
+    assert errors_by(judged, ["tag"]).loc["forecast", "relative_mae"].max() < 1
+
+
+def test_a_control_with_no_valid_present_value_gets_a_note():
+    trained, _ = fit(RECORDS[:300], tags={"valve": {"limits": [0, 90]}}, search={"trials": 1})
+    assert "valve is blank" in forecast(trained, PAST.assign(valve=np.nan)).notes[0]
+    beyond = PAST.assign(valve=[*PAST["valve"][:-1], 95])
+    assert "valve last read 95, which is outside its limits" in forecast(trained, beyond).notes[0]

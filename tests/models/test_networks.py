@@ -10,7 +10,8 @@ from plantcast.models.autoencoder import autoencoder_shape
 from plantcast.models.budget import budget_breach
 from plantcast.models.encoder import Encoder
 from plantcast.models.families import FAMILIES
-from plantcast.models.linear import Design, knot_shares
+from plantcast.models.least_squares import Design
+from plantcast.models.linear import knot_shares
 from plantcast.models.network import Widths, build_network
 from plantcast.models.weights import count_weights, initialise
 

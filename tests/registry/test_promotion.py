@@ -14,6 +14,7 @@ from plantcast.registry.kept_forecasts import forecast_runs, keep_forecast
 from plantcast.registry.moves import recorded_moves
 from plantcast.registry.promotion import force, rollback
 from plantcast.registry.retention import prune
+from plantcast.registry.status import area_status
 from plants import cli
 from production import RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
@@ -71,8 +72,9 @@ def test_a_worse_or_equal_challenger_is_refused(works, challenger, reason):
     assert pd.Timestamp(evidence(works, 2)["from"]) >= RECORDS.index[699]
 
 
-def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works):
-    works.crown(as_if_fitted_on(899, weak()))
+@pytest.mark.parametrize("with_champion", [True, False])
+def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works, with_champion):
+    (works.crown if with_champion else works.register)(as_if_fitted_on(899 if with_champion else 600, weak()))
     works.register(as_if_fitted_on(900, strong()))
     for rows in (1190, 1200):
         works.register(as_if_fitted_on(rows, (strong()[0], strong()[1][:12])))
@@ -170,3 +172,11 @@ def test_the_commands(works):
     assert cli(works.home, "promote", works.file, "--force", "--reason", "[bold]new train").returncode == 0
     assert "version 1 is the champion, in place of version 2" in cli(works.home, "rollback", works.file).stdout
     assert "[bold]new train" in cli(works.home, "history", works.file).stdout
+
+
+def test_a_users_own_tag_does_not_break_status(works):
+    works.crown(strong())
+    for key, text in {"test_owner": "the lab", "test_coverage": "0.8"}.items():
+        works.store.client.set_model_version_tag(works.name, "1", key, text)
+    scores = area_status(works.store, works.plant_name, "tank", works.name)["scores"]["champion"]
+    assert scores["test_coverage"] == 0.8 and "test_owner" not in scores

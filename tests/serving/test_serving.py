@@ -69,6 +69,12 @@ def test_every_form_of_body_gives_the_same_forecast(champions):
         ("[" * 100_000, "application/json", 422, "Invalid JSON"),
         ({"record": []}, "application/json", 422, "Did you mean 'records'"),
         ({"records": []}, "application/json", 422, "0 cells"),
+        (
+            {"records": columns(PAST[:2].set_axis(pd.to_datetime(["1700", "2200"]).rename("time")))},
+            "application/json",
+            422,
+            "stray date",
+        ),
         ({"records": 5}, "application/json", 422, "records: "),
         ({"records": {"time": ["2024-01-01"], "level": []}}, "application/json", 422, "equally long"),
         ({"records": columns(PAST.drop(columns="feed"))}, "application/json", 422, "feed"),

@@ -4,7 +4,7 @@ from plantcast.studies.bench import Bench
 from plantcast.studies.catalogue import STUDIES, with_paper_pretraining
 from plantcast.studies.comparison import compare
 from plantcast.studies.options import Options
-from plantcast.training.dataset import preprocess
+from plantcast.training.preparation import preprocess
 from plants import make_area, make_table
 
 

@@ -10,8 +10,8 @@ from plantcast.models.budget import budget_breach
 from plantcast.models.network import Widths
 from plantcast.models.weights import count_weights
 from plantcast.training import space
-from plantcast.training.dataset import preprocess
 from plantcast.training.fitting import find_winner, open_workshop
+from plantcast.training.preparation import preprocess
 from plantcast.training.pretraining import pretrain
 from plants import Trials, make_area, make_table, tank
 

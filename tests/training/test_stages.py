@@ -7,8 +7,8 @@ from plantcast.errors import DataError
 from plantcast.evaluation.scores import coverage, errors_by, overall_relative_mae
 from plantcast.forecaster.forecasting import backtest, forecast
 from plantcast.training.base import fit_base
-from plantcast.training.dataset import preprocess
 from plantcast.training.fitting import find_winner, open_workshop
+from plantcast.training.preparation import preprocess
 from plantcast.training.pretraining import pretrain
 from plants import Trials, fit, make_area, make_table, tank
 

@@ -181,4 +181,6 @@ class AreaRecords(AreaTags):
         counts = Counter((self.time, *self.outputs, *self.planned, *self.ignore))
         if twice := [tag for tag, count in counts.items() if count > 1]:
             raise ValueError(f"a column has one role, but these are listed twice: {listing(twice)}")
+        if "time" in self.planned:
+            raise ValueError("a planned tag cannot be called 'time', which is a plan's first column; rename it")
         return self

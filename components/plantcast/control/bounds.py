@@ -54,7 +54,8 @@ def control_bounds(
         if nearest != present:
             notes.append(f"{tag} is at {present:g}, outside its limit of {allowed}; it goes there as fast as it may.")
         if rate and span != (present, present):
-            movable.append(Bounds(tag, column, present, span, rate, width or abs(nearest - present)))
+            scale = width or max(span.high, present) - min(span.low, present)
+            movable.append(Bounds(tag, column, present, span, rate, scale))
     return movable, notes
 
 

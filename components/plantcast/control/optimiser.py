@@ -74,7 +74,8 @@ class Optimiser:
             unmoved = forecast[self.scored] - np.tensordot(self.slopes, moves)
             direction = self._solve(goals, move_cost, unmoved) - moves
             attempts = (tried(moves + stride * direction) for stride in _STRIDES if abs(direction).max() > 1e-6)
-            if (better := next((each for each in attempts if each[0] < cost * (1 - _LEAST_GAIN)), None)) is None:
+            wanted = cost - _LEAST_GAIN * min(cost, 1)  # most of a distant goal's cost can never be removed
+            if (better := next((each for each in attempts if each[0] < wanted), None)) is None:
                 break
             cost, moves, forecast = better
         return self._plan(moves)

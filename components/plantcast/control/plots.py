@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from ..evaluation.plots import MOST_PANELS, label_times, panels, plain, with_unit
+from ..evaluation.drawing import MOST_PANELS, label_times, panels, plain, with_unit
 from ..forecaster.situation import Situation
 from .responses import step_responses, step_sizes
 from .short_forms import Span

@@ -11,7 +11,7 @@ from ..config import TagRules
 from ..config.section import Section, Tags
 from ..errors import ConfigError
 from ..forecaster.situation import Situation
-from ..names import listing
+from ..names import listing, match_names
 from .bounds import control_bounds
 from .optimiser import Goals, Optimiser
 from .short_forms import Span, find_tag, parse_amounts, parse_spans
@@ -70,8 +70,9 @@ def recommend(
     )
     held = situation.read_plan(known, partial=True)[0].copy()
     held[:, : len(layout.controls)] = situation.held[:, : len(layout.controls)]
-    if layout.known and known is None:
-        notes.append(f"No plan was given for {listing(layout.known)}, so they hold their last values.")
+    given = match_names(layout.known, () if known is None else known.columns)
+    if left_out := [tag for tag in layout.known if tag not in given]:
+        notes.append(f"No plan was given for {listing(left_out)}, so they hold their last values.")
 
     optimiser = Optimiser(situation, held, bounds) if bounds else None
     plan = optimiser.best_plan(goals, wishes.move_cost) if optimiser else held

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..errors import ConfigError
-from ..names import match_names, suggest
+from ..names import match_names, plain_signs, suggest
 
 _LONGEST_TEXT = 2000
 _NUMBER = r"[+-]?(?:\d+(?:\.\d+|\.(?!\.))?|\.\d+)(?:[eE][+-]?\d+)?"
@@ -97,7 +97,7 @@ def find_tag(name: str, tags: Sequence[str], role: str) -> str:
 def _tidy(text: str) -> str:
     if len(text) > _LONGEST_TEXT:
         raise ConfigError(f"A change, goal or limit takes up to {_LONGEST_TEXT:,} characters, not {len(text):,}.")
-    return " ".join(text.split()).replace("\N{MINUS SIGN}", "-").replace("≤", "<=").replace("≥", ">=")
+    return plain_signs(text)
 
 
 def _finite(text: str) -> float:

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from pandas.tseries.frequencies import to_offset
 
 from ..errors import DataError
 from .size_limits import check_size
+
+Times = TypeVar("Times", pd.Timestamp, pd.DatetimeIndex)
 
 # Beyond this the span is far more likely a stray date or a wrong step than a plant's history.
 MAX_STEPS_PER_RECORD = 200
@@ -29,7 +33,7 @@ class Grid:
     @classmethod
     def through(cls, step: str, times: pd.DatetimeIndex) -> "Grid":
         """The grid that most of `times` lie on (daily samples at 08:00, say), or else the one from midnight."""
-        midnight = times[0].replace(hour=12).normalize()
+        midnight = _in_zone(times[0].tz_localize(None).normalize(), times.tz)
         plain = cls(step, midnight)
         wall = times if isinstance(plain.offset, pd.offsets.Tick) else times.tz_localize(None)
         steady = isinstance(plain.offset, pd.offsets.Tick | pd.offsets.Day)
@@ -71,13 +75,22 @@ class Grid:
             return pd.Timedelta(offset.nanos)
         return pd.Timedelta(np.diff(pd.date_range("2001-01-01", periods=13, freq=offset)).min())
 
+    @cached_property
+    def _wall(self) -> "Grid | None":
+        """A calendar grid in a time zone, as its clocks show it. They may skip or repeat its hour."""
+        if self.point.tz is None or isinstance(self.offset, pd.offsets.Tick):
+            return None
+        return Grid(self.step, self.point.tz_localize(None))
+
     def steps_in(self, duration: pd.Timedelta) -> int:
         return math.ceil(duration / self.length)
 
     def floor(self, time: pd.Timestamp) -> pd.Timestamp:
         """The last grid time at or before `time`."""
-        offset = self.offset
-        if isinstance(offset, pd.offsets.Tick) or (isinstance(offset, pd.offsets.Day) and not self.point.tz):
+        offset, zone = self.offset, self.point.tz
+        if self._wall:
+            return _in_zone(self._wall.floor(time.tz_convert(zone).tz_localize(None)), zone)
+        if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
             return self.point + ((time - self.point) // self.length) * self.length
         steps = (time - self.point) // self.length
         while self.point + steps * offset > time:
@@ -88,13 +101,15 @@ class Grid:
 
     def ceil(self, time: pd.Timestamp) -> pd.Timestamp:
         floor = self.floor(time)
-        return floor if floor == time else floor + self.offset
+        return floor if floor >= time else self.after(floor, 1)[0]
 
     def after(self, time: pd.Timestamp, steps: int) -> pd.DatetimeIndex:
         """The `steps` grid times that follow the grid time `time`."""
         return self.starting(time, steps + 1)[1:]
 
     def starting(self, time: pd.Timestamp, count: int) -> pd.DatetimeIndex:
+        if wall := self._wall:
+            return _in_zone(wall.starting(wall.floor(time.tz_localize(None)), count), self.point.tz)
         return pd.date_range(time, periods=count, freq=self.offset, unit="us", name="time")
 
     def align(self, time: pd.Timestamp | pd.DatetimeIndex, what: str) -> pd.Timestamp | pd.DatetimeIndex:
@@ -115,7 +130,10 @@ class Grid:
 
     def span(self, first: pd.Timestamp, last: pd.Timestamp) -> pd.DatetimeIndex:
         """The grid times that records from `first` to `last` belong to."""
-        return pd.date_range(self.ceil(first), self.ceil(last), freq=self.offset, unit="us", name="time")
+        first, last = self.ceil(first), self.ceil(last)
+        if wall := self._wall:
+            return _in_zone(wall.span(*(wall.floor(each.tz_localize(None)) for each in (first, last))), self.point.tz)
+        return pd.date_range(first, last, freq=self.offset, unit="us", name="time")
 
     def place(self, records: pd.DataFrame, end: pd.Timestamp | None = None) -> pd.DataFrame:
         """Sorted `records` on the grid, up to `end`: the mean of each step's values, NaN where it has none."""
@@ -157,3 +175,8 @@ class Grid:
         if steps > max(MAX_STEPS_PER_RECORD * len(times), 100_000):
             raise DataError(f"{span} has {steps:,} rows for only {len(times):,} records. {cure}")
         check_size(span, steps, tags, cure)
+
+
+def _in_zone(wall: Times, zone: tzinfo | None) -> Times:
+    """A skipped or repeated time is taken as late as it can be, so that no record lies after its own grid time."""
+    return wall.tz_localize(zone, ambiguous=False, nonexistent="shift_forward")

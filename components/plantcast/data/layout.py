@@ -38,6 +38,12 @@ class Layout(AreaTags):
         point = point.tz_convert(self.timezone) if point.tz else point
         return Grid(self.step, point, pd.Timedelta(seconds=self.jitter_seconds).as_unit("us"))
 
+    def measured(self, values: np.ndarray) -> np.ndarray:
+        """Whether each row holds a measurement: it is not a shutdown, and not just planned tags."""
+        present = ~np.isnan(values)
+        present[:, self.planned_columns] = False
+        return present.any(axis=1)
+
     def rules(self, tag: str) -> TagRules:
         return self.tags.get(tag, _NO_RULES)
 

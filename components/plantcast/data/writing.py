@@ -33,6 +33,9 @@ def check_output(path: Path, inputs: Iterable[Sources | None]) -> None:
     files = (file for pattern in patterns for file in matching_files(pattern))
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise ConfigError(f"{path} is an input and would be overwritten. Choose another --out.")
+    for pattern in patterns:
+        if not pattern.exists() and path.resolve().match(str(pattern.resolve())):
+            raise ConfigError(f"{path} would be read as part of the source {pattern}. Choose another --out.")
 
 
 def write_records(values: pd.DataFrame, path: Path) -> None:

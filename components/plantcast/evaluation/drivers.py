@@ -8,7 +8,7 @@ import pandas as pd
 from ..data.preprocessing import Prepared
 from ..forecaster.model import PointModel
 from ..models.base import BLOCK
-from ..threads import side_by_side
+from ..threads import on_one_core, side_by_side
 
 _MOST_TAGS = 20
 _STRETCHES, _ORIGINS_IN_STRETCH = 5, 6
@@ -46,7 +46,8 @@ def drivers(model: PointModel, data: Prepared) -> pd.DataFrame:
     groups = {layout.columns[column]: np.array([column]) for column in ranked[:_MOST_TAGS]}
     if len(ranked) > _MOST_TAGS:
         groups[OTHERS] = ranked[_MOST_TAGS:]
-    whole, *hidden = side_by_side(changes_without, [ranked[:0], *groups.values()])
+    with on_one_core():  # the limit is for the whole process, so threads must not each restore it
+        whole, *hidden = side_by_side(changes_without, [ranked[:0], *groups.values()])
     return pd.DataFrame([np.abs(each - whole).mean(axis=(0, 1)) for each in hidden], list(groups), layout.targets)
 
 

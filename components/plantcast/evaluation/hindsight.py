@@ -27,9 +27,7 @@ class Hindsight:
     @cached_property
     def recorded(self) -> np.ndarray:
         """The rows that hold a measurement: not a shutdown, and not a plan written ahead."""
-        present = self.table.notna().to_numpy(copy=True)
-        present[:, self.layout.planned_columns] = False
-        if not len(rows := np.flatnonzero(present.any(axis=1))):
+        if not len(rows := np.flatnonzero(self.layout.measured(self.table.to_numpy()))):
             raise DataError("The records hold no measurements.")
         return rows
 
@@ -37,10 +35,10 @@ class Hindsight:
     def latest(self) -> pd.Timestamp:
         return self.table.index[self.recorded[-1]]
 
-    def origins_since(self, time: pd.Timestamp) -> pd.DatetimeIndex:
+    def origins_since(self, time: pd.Timestamp, most: int = MOST_ORIGINS) -> pd.DatetimeIndex:
         """Origins from `time` on that the model has not seen past, and that have a record after them."""
         first = self.table.index.searchsorted(max(time, self.forecaster.fitted_until))
-        return self.table.index[spread_out(self.recorded[:-1][self.recorded[:-1] >= first], MOST_ORIGINS)]
+        return self.table.index[spread_out(self.recorded[:-1][self.recorded[:-1] >= first], most)]
 
     def backtest(self, origins: pd.DatetimeIndex) -> pd.DataFrame:
         return backtest(self.forecaster, self.records, origins).table

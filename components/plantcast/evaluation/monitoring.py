@@ -14,7 +14,7 @@ from .hindsight import Hindsight
 from .scores import coverage
 
 MODEL_CHECKS, DATA_CHECKS = ("error", "coverage", "drift"), ("stale", "frozen")
-_WINDOW_HORIZONS, _SHORTEST_WINDOW = 4, 100
+_WINDOW_HORIZONS, _SHORTEST_WINDOW, _WINDOW_MEASUREMENTS = 4, 100, 40
 _FEWEST_HORIZONS, _FEWEST_MEASUREMENTS = 2, 20
 _STALE_STEPS = 3
 _MISSED_CHANGES = 20
@@ -31,7 +31,10 @@ class Check(NamedTuple):
 
 def window_start(present: Hindsight, settings: Monitoring) -> pd.Timestamp:
     """The earliest origin whose forecast is scored."""
-    steps = settings.window or max(_WINDOW_HORIZONS * present.layout.horizon, _SHORTEST_WINDOW)
+    horizon = present.layout.horizon
+    waits = [np.diff(np.flatnonzero(present.table[tag].notna())) for tag in present.layout.targets]
+    for_lab = horizon + _WINDOW_MEASUREMENTS * int(max(np.median(each) if len(each) else 1 for each in waits))
+    steps = settings.window or max(_WINDOW_HORIZONS * horizon, _SHORTEST_WINDOW, for_lab)
     return max(present.table.index[max(present.recorded[-1] - steps, 0)], present.forecaster.fitted_until)
 
 

@@ -1,5 +1,6 @@
 """What the fitted records show of each control: where it has been, and whether its effect can be told."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -32,12 +33,16 @@ class Experience(BaseModel, frozen=True):
 def control_experience(preprocessor: Preprocessor, table: np.ndarray, data: Prepared) -> dict[str, Experience]:
     layout, found = data.layout, {}
     measured = preprocessor.measurements(table, layout.planned_columns.stop)
+    center, spread = preprocessor.statistics.center, preprocessor.statistics.spread
+    data = replace(data, inputs=data.inputs[:, : layout.planned_columns.stop].copy(order="F"))
     for column, tag in enumerate(layout.controls, layout.planned_columns.start):
         values = measured[~np.isnan(measured[:, column]), column]
-        values = values if len(values) else preprocessor.statistics.center[column, None]
+        values = values if len(values) else center[column, None]
         low, high = np.quantile(values, [_TRIM, 1 - _TRIM], method="nearest")
         steps = np.abs(np.diff(values.clip(low, high)))
         rate = np.quantile(steps[steps > 0], 1 - _TRIM, method="lower") if steps.any() else 0.0
+        if spread[column]:  # controls are not cleaned, and one faulty reading would outweigh all real moves
+            data.inputs[:, column] = data.inputs[:, column].clip(*([low, high] - center[column]) / spread[column])
         found[tag] = Experience(low=low, high=high, rate=rate, doubt=_doubt(data, column, values.clip(low, high), rate))
     return found
 

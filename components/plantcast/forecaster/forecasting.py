@@ -1,6 +1,5 @@
 """Forecasts from records as users hold them: one with a plan, or a backtest over many origins."""
 
-import numpy as np
 import pandas as pd
 
 from ..data.size_limits import check_size
@@ -8,7 +7,7 @@ from ..data.table import place_on_grid
 from ..errors import DataError
 from ..names import listing
 from .model import Forecaster
-from .records import check_origins, resolve_origin, select_tags
+from .records import check_origins, select_tags
 from .situation import Forecast, Situation
 
 
@@ -18,7 +17,7 @@ def forecast(
     plan: pd.DataFrame | None = None,
     at: pd.Timestamp | None = None,
 ) -> Forecast:
-    """From the last measured record, or the last grid time up to `at`. With no plan, planned tags hold.
+    """From the last record, or the last grid time up to `at`. With no plan, planned tags hold.
 
     `records` and `plan` are indexed by sorted time, as the reader gives them.
     """
@@ -56,14 +55,3 @@ def backtest(
     if layout.planned and end > last:
         notes.append(f"The records end at {last}; after that the planned tags hold their last values.")
     return Forecast(forecaster.predict(table, rows), notes)
-
-
-def origins_since_fit(forecaster: Forecaster, records: pd.DataFrame, most: int) -> pd.DatetimeIndex:
-    """Up to `most` evenly spread origins that the model has not seen past, with some record after them."""
-    layout = forecaster.layout
-    records = select_tags(records, layout.columns, layout)
-    first = max(forecaster.fitted_until, layout.grid.ceil(records.index[0]))
-    if (last := resolve_origin(layout, records)) <= first:
-        return records.index[:0]
-    times = pd.date_range(first, last, freq=layout.grid.offset, unit="us")[:-1]
-    return times[np.unique(np.linspace(0, len(times) - 1, most).round().astype(int))]

@@ -4,18 +4,31 @@ import pandas as pd
 
 from ..data.layout import Layout, read_options
 from ..data.reading import parse_time, records_from_frame
+from ..data.size_limits import MAX_CELLS
+from ..errors import DataError
 from ..names import match_names
 from .model import Forecaster
 from .situation import Forecast, Situation
 
 
 def open_frames(
-    forecaster: Forecaster, frame: pd.DataFrame, origin: str | None = None, plan: pd.DataFrame | None = None
+    forecaster: Forecaster,
+    frame: pd.DataFrame,
+    origin: str | None = None,
+    plan: pd.DataFrame | None = None,
+    most_cells: int = MAX_CELLS,
 ) -> tuple[Situation, pd.DataFrame | None]:
-    """The origin is the last measured row unless given. With no `plan`, the rows after it are the plan."""
+    """With no `plan`, the rows after the origin are the plan. `most_cells` holds for the records on their grid."""
     layout, options = forecaster.layout, read_options(forecaster.layout)
     records = records_from_frame(frame, options).values
-    situation = Situation.of(forecaster, records, parse_time(origin, options) if origin else None)
+    if len(records):
+        first, last = records.index[[0, -1]]
+        if (cells := (last - first) // layout.grid.length * len(layout.columns)) > most_cells:
+            raise DataError(
+                f"From {first} to {last} the records span {cells:,} cells of {layout.step} steps; the limit is "
+                f"{most_cells:,}. Look for a stray date, or send only the last {forecaster.model.history:,} steps."
+            )
+    situation = Situation.of(forecaster, records, parse_time(origin, options) if origin else None, plan is None)
     if plan is None:
         return situation, _rows_ahead(layout, records, situation.origin)
     return situation, records_from_frame(plan, options).values

@@ -11,6 +11,8 @@ from ..data.missing_codes import mask_codes
 from ..errors import DataError
 from ..names import listing, match_names, suggest
 
+_LONGEST_WAIT = 3  # for a lab sample, in usual waits
+
 
 def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what: str = "the records") -> pd.DataFrame:
     """The columns `tags`, in the model's spelling and time zone."""
@@ -38,20 +40,31 @@ def _names(tags: tuple[str, ...]) -> pd.Index:
     return pd.Index(tags, dtype=object)
 
 
-def resolve_origin(layout: Layout, records: pd.DataFrame, at: pd.Timestamp | None = None) -> pd.Timestamp:
-    """The last grid time up to `at`, or else that of the last measurement: rows of planned tags may follow it."""
-    records = select_tags(records, layout.columns, layout)
+def resolve_origin(
+    layout: Layout, records: pd.DataFrame, at: pd.Timestamp | None = None, with_plan: bool = False
+) -> pd.Timestamp:
+    """The last grid time up to `at`, or else the present. `with_plan` says that the rows may end with a plan."""
+    records, grid = select_tags(records, layout.columns, layout), layout.grid
     if at is not None:
-        origin = layout.grid.floor(layout.grid.align(at, "the origin"))
-        check_origins(pd.DatetimeIndex([origin]), records, layout.grid.ceil(records.index[-1]))
+        origin = grid.floor(grid.align(at, "the origin"))
+        check_origins(pd.DatetimeIndex([origin]), records, grid.ceil(records.index[-1]))
         return origin
-    measured = np.ones(len(layout.columns), dtype=bool)
-    measured[layout.planned_columns] = False
     values = records.to_numpy()
-    for row in range(len(values) - 1, -1, -1):
-        if not np.isnan(values[row, measured]).all():
-            return layout.grid.ceil(records.index[row])
-    raise DataError("The records hold no measurements.")
+    if layout.measured(values[-1:])[0]:
+        return grid.ceil(records.index[-1])
+    if not len(times := records.index[layout.measured(values)]):
+        raise DataError("The records hold no measurements.")
+    # Rows after the last measurement are written ahead, unless lab samples are all that is ever measured.
+    wait = (times[1:] - times[:-1]).median() / grid.length if len(times) > 1 else 1
+    settings = records[list(layout.controls or layout.known)].dropna(how="all")
+    if wait < 2 or not len(settings):
+        return grid.ceil(times[-1])
+    most = int(_LONGEST_WAIT * wait)
+    since = grid.starting(grid.ceil(times[-1]), most + layout.horizon + 1)
+    steps = since.searchsorted(settings.index[-1])
+    if with_plan and steps >= layout.horizon:
+        steps -= layout.horizon
+    return since[steps if steps <= most else 0]
 
 
 def check_origins(origins: pd.DatetimeIndex, records: pd.DataFrame, last: pd.Timestamp) -> None:

@@ -1,5 +1,6 @@
 """An area at one origin, from which any number of plans can be forecast."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,11 +33,13 @@ class Situation:
         self._origins = np.array([len(known) - 1 - first])
 
     @classmethod
-    def of(cls, forecaster: Forecaster, records: pd.DataFrame, at: pd.Timestamp | None = None) -> "Situation":
-        """At the last measured record, or the last grid time up to `at`. `records` are as the reader gives them."""
+    def of(
+        cls, forecaster: Forecaster, records: pd.DataFrame, at: pd.Timestamp | None = None, with_plan: bool = False
+    ) -> "Situation":
+        """At the last record, or the last grid time up to `at`. `records` are as the reader gives them."""
         layout = forecaster.layout
         records = select_tags(records, layout.columns, layout)
-        origin = resolve_origin(layout, records, at)
+        origin = resolve_origin(layout, records, at, with_plan)
         if records.index[-1] > origin:
             records = records.iloc[: records.index.searchsorted(origin, side="right")]
         return cls(forecaster, place_on_grid(records, layout, origin))
@@ -59,7 +62,7 @@ class Situation:
     def read_plan(self, plan: pd.DataFrame | None, partial: bool = False) -> tuple[np.ndarray, list[str]]:
         """The plan, and a note on the tags that it leaves out, which hold.
 
-        Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has.
+        Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has, or just the rest.
         """
         layout = self.layout
         if not layout.planned:
@@ -68,7 +71,7 @@ class Situation:
             return self.held, [f"No plan was given, so these hold their last values: {listing(layout.planned)}."]
         tags, given = layout.planned, match_names(layout.planned, plan.columns.tolist())
         # A column that matches no tag may be a misspelt one, so then nothing is left to hold.
-        if given and len(given) == plan.shape[1] and (partial or tuple(given) == layout.controls):
+        if given and len(given) == plan.shape[1] and (partial or tuple(given) in (layout.controls, layout.known)):
             tags = tuple(given)
         values = planned_values(plan, tags, layout, self.origin, self.times)
         if tags == layout.planned:
@@ -96,7 +99,7 @@ class Situation:
 
     @cached_property
     def notes(self) -> list[str]:
-        """On targets that were not measured lately, and on an origin that the model has seen past."""
+        """On tags that have no recent valid value, and on an origin that the model has seen past."""
         layout, notes = self.layout, []
         for tag, column, delay in zip(layout.targets, ~np.isnan(self.measured.T), layout.delays, strict=False):
             rows = np.flatnonzero(column[: max(len(column) - delay, 0)])
@@ -105,6 +108,16 @@ class Situation:
             elif len(column) - 1 - rows[-1] > layout.horizon + delay:
                 last = self.known.index[rows[-1]]
                 notes.append(f"{tag} was last measured at {last}, so its forecast is less sure than shown.")
+        notes += self._notes_on_planned()
         if self.origin < (until := self.forecaster.fitted_until):
             notes.append(f"The model was fitted on records up to {until}, so it has seen past this origin.")
         return notes
+
+    def _notes_on_planned(self) -> Iterator[str]:
+        values, columns = self.known.to_numpy(), self.layout.planned_columns
+        for place in np.flatnonzero(np.isnan(self._preprocessor.measurements(values[-1:], columns.stop)[0, columns])):
+            tag, recorded, held = self.layout.planned[place], values[:, columns][:, place], self.held[0, place]
+            if not len(recorded := recorded[~np.isnan(recorded)]):
+                yield f"{tag} is blank in the records, so it starts from its training mean of {held:g}."
+            elif recorded[-1] != held:
+                yield f"{tag} last read {recorded[-1]:g}, which is outside its limits, so it starts from {held:g}."

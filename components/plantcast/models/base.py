@@ -34,22 +34,6 @@ def blend(linear: np.ndarray, analogue: np.ndarray, shares: np.ndarray) -> np.nd
     return linear + np.nan_to_num(analogue - linear) * (knots @ shares[: knots.shape[1]])
 
 
-def linear_forecast(
-    path: LinearPath, data: Prepared, target: int, origins: np.ndarray, adaptation: float
-) -> np.ndarray:
-    values = np.empty((len(origins), data.layout.horizon), dtype=np.float32)
-    for start, places in blocks(data, origins):
-        values[places] = path.forecast(data, target, origins[places], path.adapted(data, target, start, adaptation))
-    return values
-
-
-def analogue_forecast(analogues: Analogues, data: Prepared, target: int, origins: np.ndarray) -> np.ndarray:
-    values = np.empty((len(origins), data.layout.horizon), dtype=np.float32)
-    for start, places in blocks(data, origins):
-        values[places] = analogues.predict(data, target, start, origins[places])
-    return values
-
-
 @dataclass
 class Base:
     paths: list[LinearPath]

@@ -1,6 +1,7 @@
 """Listing what the store holds."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -39,6 +40,16 @@ def fitted_until(version: ModelVersion) -> pd.Timestamp | None:
     """In UTC, or as if it were, so that any two can be compared. None for a version that is not Plantcast's."""
     text = version.tags.get("fitted_until")
     return pd.to_datetime(text, utc=True) if text else None
+
+
+def tagged_scores(version: ModelVersion) -> dict[str, float]:
+    """A user's own tag, such as `test_owner`, is no score."""
+    scores = {}
+    for key, text in version.tags.items():
+        if key.startswith(("test_", "val_")):
+            with suppress(ValueError):
+                scores[key] = float(text)
+    return scores
 
 
 def _every_page(search: Callable[..., Any], *arguments: object) -> Iterator[Any]:

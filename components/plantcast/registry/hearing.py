@@ -48,8 +48,9 @@ class Hearing:
         """The records since the fit come first: they judge the registered model, not its evaluated twin."""
         try:
             if self.champion is None:
-                tested = self._on_test_period(version)
-                return tested if tested.period else self._since_fit(version)
+                if use_test_period and (tested := self._on_test_period(version)).period:
+                    return tested
+                return self._since_fit(version)
             recent = self._since_fit(version)
             if recent.period or not use_test_period or not (tested := self._on_test_period(version)).period:
                 return recent

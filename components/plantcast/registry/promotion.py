@@ -34,8 +34,8 @@ def promote(store: Store, name: str, area: Area, which: str = CHALLENGER, automa
 
     hearing = Hearing(store, area, find_version(store, name, champion) if champion else None)
     rulings = [hearing.rule(candidate)]
-    if champion and which == CHALLENGER and not rulings[0].passed and rulings[0].period != SINCE_FIT:
-        waiting = [each for key, each in all_versions(store, name).items() if max(former) < key < number]
+    if which == CHALLENGER and not rulings[0].passed and rulings[0].period != SINCE_FIT:
+        waiting = [each for key, each in all_versions(store, name).items() if max(former, default=0) < key < number]
         rulings += _first_ruling(hearing, waiting, area)
     for ruling in rulings:
         hearing.record(name, ruling)

@@ -49,11 +49,10 @@ def _protected(ledger: Ledger, versions: dict[int, ModelVersion], area: Area) ->
     """Whatever has an alias or was the champion, and enough waiting challengers that the gate gets to judge one."""
     former = former_champions(ledger.moves)
     oldest_by_horizon = {}
-    if ledger.champion:
-        dated = [(until, number) for number, each in versions.items() if (until := fitted_until(each)) is not None]
-        for until, number in sorted(dated, key=lambda pair: (-pair[0].value, pair[1])):
-            if number > max(former):
-                oldest_by_horizon[until.value // horizon_length(area).value] = number
+    dated = [(until, number) for number, each in versions.items() if (until := fitted_until(each)) is not None]
+    for until, number in sorted(dated, key=lambda pair: (-pair[0].value, pair[1])):
+        if number > max(former, default=0):
+            oldest_by_horizon[until.value // horizon_length(area).value] = number
     waiting = list(oldest_by_horizon.values())[: FEWEST_BLOCKS + 2]
     return {*former, *aliases(ledger.store, ledger.name).values(), *waiting}
 

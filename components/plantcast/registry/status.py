@@ -5,7 +5,7 @@ import math
 from datetime import UTC, datetime
 from typing import Any
 
-from .catalogue import model_tags
+from .catalogue import model_tags, tagged_scores
 from .store import Store
 from .versions import CHALLENGER, CHAMPION, aliases
 
@@ -29,8 +29,8 @@ def area_status(store: Store, plant: str, area: str, name: str) -> dict[str, Any
 
 
 def _scores(store: Store, name: str, number: int) -> dict[str, Any]:
-    tags = store.client.get_model_version(name, str(number)).tags
-    numbers = {key: float(text) for key, text in tags.items() if key.startswith(("test_", "val_"))}
+    version = store.client.get_model_version(name, str(number))
+    tags, numbers = version.tags, tagged_scores(version)
     scores: dict[str, Any] = {key: value if math.isfinite(value) else None for key, value in numbers.items()}
     return scores | {"parameters": int(tags.get("parameters", 0))} | {key: tags.get(key) for key in _TEXT_TAGS}
 

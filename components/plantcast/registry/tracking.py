@@ -12,7 +12,8 @@ from ..config import Architecture, Area
 from ..data.layout import Layout
 from ..data.table import AreaTable
 from ..data.writing import write_csv
-from ..evaluation.plots import MOST_PANELS, plot_error_by_step, plot_forecasts, plot_learning_curves
+from ..evaluation.drawing import MOST_PANELS
+from ..evaluation.plots import plot_error_by_step, plot_forecasts, plot_learning_curves
 from ..evaluation.scores import coverage, errors_by, overall_relative_mae
 from ..models.families import family
 from ..models.weights import count_weights

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from ..data.layout import Layout
-from ..evaluation.plots import panels, plain, with_unit
+from ..evaluation.drawing import panels, plain, with_unit
 
 _DRIVERS_SHOWN, _LONGEST_NAME = 8, 28
 

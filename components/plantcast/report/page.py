@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 
 from ..control.plots import plot_comparison, plot_responses
 from ..control.what_if import what_if
+from ..evaluation.drawing import DRAWING, MOST_PANELS
 from ..evaluation.drivers import OTHERS, drivers
-from ..evaluation.plots import DRAWING, MOST_PANELS, plot_error_by_step
+from ..evaluation.plots import plot_error_by_step
 from ..evaluation.scores import FORECASTS, coverage, errors_by, overall_relative_mae
 from .dossier import Dossier
 from .figures import plot_drivers, plot_search
@@ -31,6 +32,7 @@ def render(dossier: Dossier) -> str:
     leading = (shifts / shifts.sum()).mean(axis=1).drop([OTHERS, *layout.targets], errors="ignore").nlargest(3)
     cleaned = dossier.cleaning
     if cleaned is not None:
+        cleaned = cleaned.assign(read_by_model=model.preprocessor.statistics.spread > 0)  # as refitted
         touched = cleaned[["missing", "invalid", "outliers"]].sum(axis=1)
         cleaned = cleaned.loc[touched[(touched > 0) | ~cleaned["read_by_model"]].sort_values(ascending=False).index]
 

@@ -13,7 +13,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
 from ..api import AreaModel
-from ..errors import PlantcastError
+from ..errors import PlantcastError, StoreError
 from ..names import suggest
 from ..threads import thread_pool
 from . import messages
@@ -23,7 +23,7 @@ from .docs_page import docs_page
 from .guards import check_caller, read_body
 
 AreaName = Annotated[str, Path(description="As in the plant file.")]
-Origin = Annotated[str | None, Query(description="By default, the last measured record.")]
+Origin = Annotated[str | None, Query(description="By default, the last record.")]
 
 # A forecast is mostly Python, so more threads gain nothing. The second lets small requests pass a large one.
 _FORECAST_THREADS = 2
@@ -36,7 +36,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
         413: "The body is over the limit.",
         415: "The route does not take this Content-Type.",
         422: "The request cannot be used; `detail` gives the cause and the cure.",
-        503: "The champion cannot be loaded.",
+        503: "The champion or its store cannot be reached, or the server has too many connections.",
     }.items()
 }
 _RECORDS = {"time": ["2024-01-31 08:00", "2024-01-31 09:00"], "level": [81.5, None], "valve": [40, 42]}
@@ -108,6 +108,8 @@ def create_app(champions: Champions, token: str | None, body_limit: int) -> Fast
     async def report(area: AreaName, origin: Origin = None) -> HTMLResponse:
         """The champion's report, as one page. The server reads the area's source for it."""
         number = _champion_of(champions, area).version
+        if problem := champions.problems[area]:  # the client's retries would hold up what-if and recommend
+            raise HTTPException(503, f"The report needs MLflow, which does not answer just now: {problem}")
         return HTMLResponse(
             await _done(slow, lambda: AreaModel(champions.plant, area, number, champions.store).report(at=origin))
         )
@@ -134,7 +136,7 @@ async def _done(threads: ThreadPoolExecutor, work: Callable[[], str]) -> str:
     try:
         return await asyncio.wrap_future(threads.submit(work))
     except PlantcastError as error:
-        raise HTTPException(422, str(error)[:_LONGEST_DETAIL]) from None
+        raise HTTPException(503 if isinstance(error, StoreError) else 422, str(error)[:_LONGEST_DETAIL]) from None
 
 
 def _champion_of(champions: Champions, area: str) -> Champion:

@@ -35,7 +35,7 @@ def parse_json(form: type[Parsed], body: bytes) -> Parsed:
 
 def open_json(forecaster: Forecaster, request: RecordsRequest, origin: str | None, plan: Table | None = None) -> Opened:
     planned = None if plan is None else _frame(plan, "plan")
-    return open_frames(forecaster, _frame(request.records, "records"), request.origin or origin, planned)
+    return open_frames(forecaster, _frame(request.records, "records"), request.origin or origin, planned, _MOST_CELLS)
 
 
 def open_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> Opened:
@@ -48,7 +48,7 @@ def open_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> Opened:
             records = read_records(path, read_options(forecaster.layout)).values
         except DataError as error:
             raise DataError(str(error).replace(str(path), "The body")) from None
-    return open_frames(forecaster, records, origin)
+    return open_frames(forecaster, records, origin, None, _MOST_CELLS)
 
 
 def read_plan(forecaster: Forecaster, table: Table, name: str) -> pd.DataFrame:

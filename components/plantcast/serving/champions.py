@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..config import Plant
-from ..errors import without_credentials
+from ..errors import cause_of
 from ..forecaster.forecasting import forecast
 from ..forecaster.model import Forecaster
 from ..registry.store import Store
@@ -35,7 +35,7 @@ class Champions:
             try:
                 self._refresh(area)
             except Exception as error:  # whatever the store does, the model in memory goes on answering
-                problem = without_credentials(str(error)).partition("\n")[0] or type(error).__name__
+                problem = cause_of(error)
                 if self.problems[area] is None:
                     self._tell(f"{area}: cannot follow the champion, and will keep trying: {problem}")
             self.problems[area] = problem

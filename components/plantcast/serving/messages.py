@@ -15,7 +15,7 @@ class RecordsRequest(Section):
     records: Annotated[
         Table, Field(description="Raw records with the time column: a list a column, or an object a row.")
     ]
-    origin: Annotated[str | None, Field(description="By default, the last measured record.")] = None
+    origin: Annotated[str | None, Field(description="By default, the last record.")] = None
 
 
 class ForecastRequest(RecordsRequest):
@@ -24,7 +24,7 @@ class ForecastRequest(RecordsRequest):
 
 class WhatIfRequest(RecordsRequest):
     plans: Annotated[
-        dict[str, str | Table],
+        dict[Annotated[str, Field(max_length=200)], str | Table],
         Field(max_length=MOST_PLANS, description="By name: a short form such as `T1=+2`, or a table."),
     ]
 

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..data.layout import Layout
-from ..evaluation.plots import panels, plot_learning_curves, with_unit
+from ..evaluation.drawing import panels, with_unit
+from ..evaluation.plots import plot_learning_curves
 from .comparison import PERIODS, Result
 from .tables import by_run, by_target
 

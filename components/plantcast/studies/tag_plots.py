@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..data.layout import Layout
-from ..evaluation.plots import panels, plain
+from ..evaluation.drawing import panels, plain
 from .survey import Survey
 
 _MOST_BARS = 10

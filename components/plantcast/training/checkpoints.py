@@ -7,7 +7,6 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from ..forecaster.model import PointModel
 from ..models.network import build_network
 from .learner import Curve
 from .networks import Trained, Workshop
@@ -40,10 +39,5 @@ def load_trial(saved: bytes | None, candidate: Candidate, workshop: Workshop) ->
         return None
     network = build_network(architecture, workshop.widths)
     network.load_state_dict(tensors)
-    model = PointModel(
-        workshop.dataset.preprocessor,
-        network.eval(),
-        workshop.base.base if workshop.base and architecture.anchored else None,
-        workshop.encoder if architecture.features == "encoder" else None,
-    )
+    model = workshop.model_with(network.eval())
     return Trained(model, candidate.recipe, candidate.seed, Curve(**summary["curve"]), summary["seconds"])

@@ -1,4 +1,4 @@
-"""The preprocessing stage: split in time, choose the cleaning on validation, and scale."""
+"""An area's table with its periods, as the stages of training read it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,21 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ..config import Area, Cleaning
 from ..data.layout import Layout
 from ..data.preprocessing import Prepared, Preprocessor
 from ..data.scaling import fit_statistics
-from ..data.splits import Split, origins_for, split_in_time, spread_out
-from ..data.table import AreaTable
-from ..errors import DataError
+from ..data.splits import Split, origins_for, spread_out
+from ..forecaster.records import resolve_origin
 from .judge import Judge
-from .ridge import fit_ridge
 
 _HELD_OUT_ORIGINS = 500
-_FEWEST_ORIGINS = 5
-_FEWEST_MEASUREMENTS = 20
-_TRIED_Z, _TRIED_SMOOTHING = ("off", 6.0, 3.0), (1, 3)
-_LEAST_GAIN = 0.002  # of two cleanings that score alike, the lighter one stays
 
 
 @dataclass(frozen=True)
@@ -54,8 +47,14 @@ class Dataset:
         """Whether each row holds any value: false through a shutdown."""
         return self.table.notna().any(axis=1).to_numpy()
 
+    @property
+    def present(self) -> pd.Timestamp:
+        """The last time recorded. The table may go on, with a plan or just dates written ahead."""
+        return resolve_origin(self.layout, self.table)
+
     def origins(self, period: range) -> np.ndarray:
-        usable = self.recorded & ~np.isnan(self.persistence).any(axis=1)
+        # A target that starts late must not cost the others their earlier records.
+        usable = self.recorded & ~np.isnan(self.persistence).all(axis=1)
         return origins_for(period, self.layout.horizon, usable, ~np.isnan(self.actual).all(axis=1))
 
     def sampled_origins(self, period: range) -> np.ndarray:
@@ -78,74 +77,3 @@ class Dataset:
         rows, nothing = range(len(self.table)), range(0)
         statistics = fit_statistics(self.table.to_numpy(), self.layout)
         return Dataset(self.table, Split(rows, nothing, nothing), replace(self.preprocessor, statistics=statistics))
-
-
-def split_table(table: AreaTable, area: Area) -> Dataset:
-    """With the lightest cleaning that the area allows. Raises if a period is too thin to use."""
-    layout, values = table.layout, table.values
-    count = len(layout.targets)
-    targets, (low, high) = values.to_numpy()[:, :count], layout.limits[:count].T
-    measured = ((targets >= low) & (targets <= high)).any(axis=1)
-    if not measured.any():
-        raise DataError("No target has a valid measurement.")
-    split = split_in_time(measured, area.split)
-    statistics = fit_statistics(values.to_numpy()[: split.train.stop], layout)
-    dataset = Dataset(values, split, Preprocessor(layout, statistics, _cleanings(area.cleaning)[0]))
-    _check_periods(dataset)
-    return dataset
-
-
-def preprocess(table: AreaTable, area: Area) -> Dataset:
-    lightest = split_table(table, area)
-    values, split, layout = lightest.table, lightest.split, lightest.layout
-    options = [replace(lightest.preprocessor, cleaning=cleaning) for cleaning in _cleanings(area.cleaning)]
-    # The choice rests on the named tags alone, so that its cost does not grow with the table's width.
-    named = values.iloc[: split.test.start, : layout.planned_columns.stop]
-    scores = [_ridge_score(Dataset(named, split, option)) for option in options] if len(options) > 1 else [1.0]
-    best = next(
-        option for option, score in zip(options, scores, strict=True) if score <= min(scores) * (1 + _LEAST_GAIN)
-    )
-    return Dataset(values, split, best)
-
-
-def _cleanings(given: Cleaning) -> list[Cleaning]:
-    """The lightest first."""
-    thresholds = _TRIED_Z if given.outlier_z == "auto" else [given.outlier_z]
-    widths = _TRIED_SMOOTHING if given.smoothing == "auto" else [given.smoothing]
-    # Smoothing spreads a spike that was not removed, so it is only tried with the strictest threshold.
-    pairs = [(z, widths[0]) for z in thresholds] + [(thresholds[-1], width) for width in widths[1:]]
-    return [given.model_copy(update={"outlier_z": z, "smoothing": width}) for z, width in pairs]
-
-
-def _ridge_score(dataset: Dataset) -> float:
-    origins = dataset.judge.origins
-    ridge = fit_ridge(dataset.data, dataset.origins(dataset.split.train), origins)
-    return dataset.judge.score(ridge.predict(dataset.data, origins))
-
-
-def _check_periods(dataset: Dataset) -> None:
-    split, times, layout = dataset.split, dataset.table.index, dataset.layout
-
-    def span(first: int, stop: int) -> str:
-        return f"from {times[first]} to {times[max(stop - 1, first)]}"
-
-    for target, tag in enumerate(layout.targets):
-        count = np.count_nonzero(~np.isnan(dataset.actual[: split.train.stop, target]))
-        if count < _FEWEST_MEASUREMENTS or dataset.preprocessor.statistics.spread[target] == 0:
-            raise DataError(
-                f"{tag} is seldom measured, or never changes, in the training period {span(0, split.train.stop)}. "
-                "Cut the records to where it is in service, or take it out of `targets`."
-            )
-    for name, period in vars(split).items():
-        if len(dataset.origins(period)) < _FEWEST_ORIGINS:
-            raise DataError(
-                f"The {name} period {span(period.start, period.stop)} holds too few windows of {layout.horizon} steps. "
-                "Give more records, shorten `horizon`, or change `split`."
-            )
-    held_out = np.concatenate([dataset.sampled_origins(split.validation), dataset.sampled_origins(split.test)])
-    for tag, actual in zip(layout.targets, dataset.actual_after(held_out).T, strict=True):
-        if np.isnan(actual).all():
-            raise DataError(
-                f"{tag} has no valid measurement {span(split.validation.start, len(times))}, so it cannot be judged. "
-                "Use --until to leave that time out, or take the tag out of `targets`."
-            )

@@ -8,15 +8,8 @@ from scipy.linalg import lapack
 
 from ..data.preprocessing import Prepared
 from ..data.splits import spread_out
-from ..models.linear import (
-    Design,
-    LinearPath,
-    Moments,
-    Terms,
-    absolute_error_importance,
-    fitted_steps,
-    measured_changes,
-)
+from ..models.least_squares import Design, Moments
+from ..models.linear import LinearPath, Terms, absolute_error_importance, fitted_steps, measured_changes
 
 _FITTED_ORIGINS = 4096
 _FOLDS = 5

@@ -76,9 +76,12 @@ class Workshop:
         )
         if gain is not None:
             network.get_parameter("gain").copy_(gain)
-        encoder = self.encoder if architecture.features == "encoder" else None
-        model = PointModel(dataset.preprocessor, network, base.base if base else None, encoder)
-        return Trained(model, recipe, seed, curve, time.perf_counter() - started)
+        return Trained(self.model_with(network), recipe, seed, curve, time.perf_counter() - started)
+
+    def model_with(self, network: Network) -> PointModel:
+        base = self.base.base if self.base and network.architecture.anchored else None
+        encoder = self.encoder if network.architecture.features == "encoder" else None
+        return PointModel(self.dataset.preprocessor, network, base, encoder)
 
     def _validate(self, network: Network) -> float:
         judge, base = self.dataset.judge, self._validation_base

@@ -43,7 +43,7 @@ def _check_area(name: str, area: "Area", until: str | None) -> None:
     from plantcast.data.suites import suite_files
     from plantcast.data.table import read_area
     from plantcast.data.validation import validate
-    from plantcast.training.dataset import split_table
+    from plantcast.training.preparation import split_table
     from plantcast.training.space import check_settings
 
     silence_libraries()

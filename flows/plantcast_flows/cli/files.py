@@ -91,8 +91,8 @@ def init(
     from plantcast.data.starter import draft_plant
     from plantcast.data.writing import check_output
 
-    schema_file = out.with_name(_SCHEMA_FILE)
     check_output(out, [])
+    schema_file = out.with_name(_SCHEMA_FILE)
     if out.exists() or out == schema_file:
         raise ConfigError(f"{out} exists and is not overwritten. Move it, or choose another --out.")
     sources = {path: read_records(path, options) for path in data}

@@ -43,6 +43,7 @@ def backtest(
     from plantcast.data.layout import read_options
     from plantcast.data.reading import read_times
     from plantcast.data.sources import read_source
+    from plantcast.evaluation.hindsight import Hindsight
     from plantcast.forecaster import forecasting
     from plantcast.registry.versions import stored_test_forecasts
 
@@ -50,7 +51,7 @@ def backtest(
     times = (
         read_times(origins, read_options(opened.area))
         if origins
-        else forecasting.origins_since_fit(forecaster, records, _DEFAULT_ORIGINS)
+        else Hindsight(forecaster, records).origins_since(forecaster.fitted_until, _DEFAULT_ORIGINS)
     )
     if origins or len(times):
         result = forecasting.backtest(forecaster, records, times, allow_fitted)

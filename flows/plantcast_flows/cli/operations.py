@@ -16,6 +16,7 @@ from ..terminal import say, show_table
 from .options import Areas, PlantFile, chosen_areas
 
 ALARM_EXIT_CODE = 3
+_MOST_CONNECTIONS = 256  # each waiting request holds its body in memory
 
 
 def monitor(
@@ -40,8 +41,8 @@ def monitor(
                 state = unattended.monitor(str(plant_file.absolute()), names, at, return_state=True)
         finally:
             wait_for_history(started_task_runs)
-    if isinstance(state.data, BaseException):
-        raise state.data
+    if state.data is not None and isinstance(error := state.result(raise_on_failure=False), BaseException):
+        raise error
     if not state.is_completed():
         raise typer.Exit(1)
     if strict and state.name == unattended.ALARM:
@@ -117,7 +118,13 @@ def serve(
                     say(f"{area}: no champion to serve yet", "yellow")
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             say(f"Serving {plant.plant} at {address} (see {address}/docs). Press Ctrl-C to stop.", "green")
-            config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=30)
+            config = uvicorn.Config(
+                app,
+                log_level="warning",
+                access_log=False,
+                timeout_graceful_shutdown=30,
+                limit_concurrency=_MOST_CONNECTIONS,
+            )
             uvicorn.Server(config).run([listener])
 
 

@@ -15,10 +15,10 @@ from .options import Areas, PlantFile, Trials, Until, chosen_areas
 
 
 @contextmanager
-def flow_runtime() -> Iterator[None]:
+def flow_runtime(when_stopped: str = "Stopped.") -> Iterator[None]:
     """Both stores are reachable inside, and Prefect has the whole history after."""
     check_free_space()
-    with _interruptible(), orchestrated():
+    with _interruptible(when_stopped), orchestrated():
         from plantcast.registry.store import Store
 
         Store()
@@ -37,13 +37,13 @@ def flow_runtime() -> Iterator[None]:
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(message: str) -> Iterator[None]:
     try:
         yield
     except (Exception, GeneratorExit):
         raise
     except BaseException:  # Lightning turns Ctrl-C into SystemExit, and Prefect has its own class for SIGTERM
-        say("Stopped. The same command goes on from the trials that had finished.", "yellow", error=True)
+        say(message, "yellow", error=True)
         raise typer.Exit(130) from None
 
 
@@ -60,7 +60,7 @@ def run_training(plant_file: Path, areas: list[str] | None, until: str | None, t
     plant = load_plant(plant_file, trials)
     names = chosen_areas(plant, areas)
     say(f"Training {plant.plant}: {', '.join(names)}")
-    with flow_runtime():
+    with flow_runtime("Stopped. The same command goes on from the trials that had finished."):
         from ..train import Outcome
         from ..train import train as train_flow
 

@@ -17,8 +17,9 @@ from plantcast.models.network import network_columns
 from plantcast.plant_file import load_plant
 from plantcast.presets import PRESETS
 from plantcast.threads import use_one_core_per_job
-from plantcast.training.dataset import Dataset, split_table
+from plantcast.training.dataset import Dataset
 from plantcast.training.networks import Workshop
+from plantcast.training.preparation import split_table
 
 _WINDOWS, _HORIZON = 1671, 59  # the paper's
 

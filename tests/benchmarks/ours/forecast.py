@@ -19,6 +19,7 @@ def time_forecasts(problem: str, repeats: int) -> dict:
     # As in production, each forecast has one record more than the last, so one in `BLOCK` adapts anew.
     origins = range(BLOCK * -(-repeats // BLOCK), 0, -1)
     requests = [(records[:-back], plan.set_axis(plan.index.shift(-back, given.step))) for back in origins]
+    requests = [(past, ahead) for past, ahead in requests if past[given.targets].iloc[-1].notna().any()]
     # Two histories that take turns make each forecast a first one.
     histories = cycle([records, records * 1.001])
     first = median_seconds(lambda: forecast(forecaster, next(histories), plan), repeats, WARM_UP_FORECASTS)
