@@ -82,6 +82,12 @@ class Grid:
             return None
         return Grid(self.step, self.point.tz_localize(None))
 
+    @cached_property
+    def steps_a_day(self) -> int:
+        """0 unless a day is a whole number of steps, and enough of them to show a daily pattern."""
+        steps, rest = divmod(pd.Timedelta("1D"), self.length)
+        return steps if steps >= 4 and not rest else 0
+
     def steps_in(self, duration: pd.Timedelta) -> int:
         return math.ceil(duration / self.length)
 

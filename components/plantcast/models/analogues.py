@@ -1,6 +1,6 @@
-"""Forecasts of one target from recent times when the planned tags stood alike.
+"""Forecasts of one target from earlier times when the planned tags and the clock stood alike.
 
-A Gaussian process over the last few hundred measurements, with kernels for a nonlinear and a linear
+A Gaussian process over a few hundred measurements, with kernels for a nonlinear and a linear
 answer to the plan, for drift and for noise. It keeps no records: only the kernels' scales are fitted.
 """
 
@@ -9,31 +9,45 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from ..data.layout import Layout
 from ..data.preprocessing import Prepared
 from .linear import MEMORY
 from .terms import history_values
 
 CONTEXT = 256  # measurements read before the first origin
 _FEWEST_MEASUREMENTS = 16
-AVERAGED_ROWS = (3, 12, 48)
+AVERAGED_ROWS = (2, 6, 18, 54)
 _LARGEST_INPUT = 8.0
 # Log variances and time constants: the plan's steady and fading effect, smooth and rough drift, noise.
 _INITIAL_TIME_SCALES = (-1.0, -2.0, 5.0, -3.0, 2.0, -2.0, 5.0, -4.0)
 
 
-def initial_scales(planned: int) -> torch.Tensor:
+def initial_scales(layout: Layout) -> torch.Tensor:
     """Logarithms: each input's nonlinear relevance, then its linear one, then the time scales."""
-    inputs = planned * (1 + len(AVERAGED_ROWS))
+    planned = len(layout.planned)
+    inputs = planned * (1 + len(AVERAGED_ROWS)) + 2 * bool(layout.grid.steps_a_day)
     return torch.tensor([-1.5] * planned + [-3.0] * (2 * inputs - planned) + [*_INITIAL_TIME_SCALES]).double()
 
 
+def context(rows: np.ndarray) -> np.ndarray:
+    """The latest of `rows` and ever fewer of the earlier ones, which cover more conditions at the same cost."""
+    if len(rows) <= CONTEXT:
+        return rows
+    skipped = ((len(rows) - CONTEXT) * np.linspace(1, 0, CONTEXT) ** 3).astype(int)
+    return rows[np.arange(len(rows) - CONTEXT, len(rows)) - skipped]
+
+
 def conditions(data: Prepared, rows: np.ndarray) -> torch.Tensor:
-    """[rows, inputs]: the planned tags and their trailing means."""
+    """[rows, inputs]: the planned tags, their trailing means, and the time of day."""
     planned = range(data.layout.planned_columns.start, data.layout.planned_columns.stop)
     terms = np.array([(column, 0, far, 1) for far in (0, *AVERAGED_ROWS) for column in planned])
     values = history_values(data.inputs, terms, rows).reshape(len(rows), -1, len(planned)).astype(np.float64)
     values[:, 1:] += values[:, :1]
-    return torch.from_numpy(values.reshape(len(rows), -1).clip(-_LARGEST_INPUT, _LARGEST_INPUT))
+    values = values.reshape(len(rows), -1).clip(-_LARGEST_INPUT, _LARGEST_INPUT)
+    if day := data.layout.grid.steps_a_day:
+        angle = 2 * np.pi * ((data.step_numbers[0] + rows) % day) / day
+        values = np.column_stack([values, 2 * np.sin(angle), 2 * np.cos(angle)])
+    return torch.from_numpy(values)
 
 
 def observations(data: Prepared, target: int, rows: np.ndarray) -> torch.Tensor:
@@ -74,7 +88,7 @@ class Analogues(NamedTuple):
         delay, horizon = data.layout.delays[target], data.layout.horizon
         first = max(start - MEMORY, 0)
         rows = first + np.flatnonzero(~np.isnan(data.labels[first : max(origins.max() - delay + 1, 0), target]))
-        rows = rows[max(np.searchsorted(rows, start - delay) - CONTEXT, 0) :]
+        rows = np.concatenate([context(rows[rows < start - delay]), rows[rows >= start - delay]])
         if not len(rows):
             return np.full((len(origins), horizon), np.nan)
 

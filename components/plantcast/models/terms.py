@@ -6,7 +6,6 @@ A term is a row (column, near, far, stride), which averages the lags from `near`
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from numba import njit, uint64
 
 from ..data.layout import Layout
@@ -36,8 +35,7 @@ def horizon_terms(layout: Layout, target: int, rows: int) -> np.ndarray:
     edges = [lag for lag in _PLAN_LAGS if lag < layout.horizon] + [layout.horizon]
     terms = [(column, near, far, 0) for column in planned for near, far in pairwise(edges)]
 
-    day, rest = divmod(pd.Timedelta("1D"), layout.grid.length)
-    if not rest and day >= 4:
+    if day := layout.grid.steps_a_day:
         near = -(-layout.horizon // day) * day  # the whole horizon must look back past the origin
         far = near + _DAYS_BACK * day
         if rows >= 2 * far:

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from ..data.preprocessing import Prepared
-from ..models.analogues import Analogues, conditions, covariance, initial_scales, observations
+from ..models.analogues import CONTEXT, Analogues, conditions, context, covariance, initial_scales, observations
 from ..models.base import blend, blocks
+from ..models.linear import MEMORY
 
-_KERNEL_STEPS, _KERNEL_MEASUREMENTS = 100, 256
+_KERNEL_STEPS = 100
 _SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _LEAST_GAIN = 0.005  # analogues that add less are not worth their time
 
@@ -34,12 +35,12 @@ def fit_analogues(
 
 def _fit_kernel(data: Prepared, target: int, last_row: int) -> np.ndarray:
     """The scales that best predict each next measurement, on random stretches, with heavy tails allowed."""
-    scales = initial_scales(len(data.layout.planned)).requires_grad_()
+    scales = initial_scales(data.layout).requires_grad_()
     rows = np.flatnonzero(~np.isnan(data.labels[: max(last_row - data.layout.delays[target], 0), target]))
     optimizer, random = torch.optim.Adam([scales]), np.random.default_rng(0)
     for step in range(_KERNEL_STEPS if len(rows) > 1 else 0):
-        start = random.integers(max(len(rows) - _KERNEL_MEASUREMENTS, 1))
-        stretch = rows[start : start + _KERNEL_MEASUREMENTS]
+        earlier = rows[: CONTEXT + random.integers(max(len(rows) - CONTEXT, 1))]
+        stretch = context(earlier[earlier >= earlier[-1] - MEMORY])
         factor = torch.linalg.cholesky(covariance(scales, conditions(data, stretch), stretch, len(stretch)))
         values = observations(data, target, stretch)
         surprises = torch.linalg.solve_triangular(factor, (values - values[0])[:, None], upper=False)

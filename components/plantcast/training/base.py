@@ -29,7 +29,7 @@ class FittedBase(NamedTuple):
 def fit_base(data: Prepared, origins: np.ndarray, settings: BaseSettings, most: int = MOST_IN_BASE) -> FittedBase:
     layout = data.layout
     room = most // len(layout.targets)
-    kernel_size = len(initial_scales(len(layout.planned))) + 2
+    kernel_size = len(initial_scales(layout)) + 2
     with_analogues = settings.analogues and bool(layout.planned) and kernel_size <= room // 4
     reserved = kernel_size if with_analogues else 0
     pool = _from_few_blocks(data, origins)
