@@ -24,7 +24,7 @@ class Situation:
 
     def __init__(self, forecaster: Forecaster, known: pd.DataFrame) -> None:
         self.forecaster, self.layout, self.known = forecaster, forecaster.layout, known
-        self.origin = known.index[-1]
+        self.origin, self._values = known.index[-1], known.to_numpy()
         self._from_origin = self.layout.grid.starting(self.origin, self.layout.horizon + 1)
         self.times = self._from_origin[1:]
         self._preprocessor = forecaster.model.preprocessor
@@ -54,7 +54,7 @@ class Situation:
         """The plan that keeps each planned tag at its last valid value."""
         columns, statistics = self.layout.planned_columns, self._preprocessor.statistics
         last = statistics.center[columns].copy()
-        for place, values in enumerate(self._preprocessor.measurements(self.known.to_numpy(), columns.stop).T[columns]):
+        for place, values in enumerate(self._preprocessor.measurements(self._values, columns.stop).T[columns]):
             if len(rows := np.flatnonzero(~np.isnan(values))):
                 last[place] = values[rows[-1]]
         return np.tile(last, (len(self.times), 1))
@@ -82,7 +82,7 @@ class Situation:
         return whole, [f"These are not in the plan, so they hold their last values: {left_out}."]
 
     def predict(self, plan: np.ndarray) -> Points:
-        data = self._preprocessor.with_plan(self.data, self.known.to_numpy(), plan)
+        data = self._preprocessor.with_plan(self.data, self._values, plan)
         return self.forecaster.model.predict(data, self._origins)
 
     def table(self, plan: np.ndarray) -> pd.DataFrame:
@@ -95,7 +95,7 @@ class Situation:
     @cached_property
     def measured(self) -> np.ndarray:
         """[rows, targets] in plant units, NaN where nothing valid was measured."""
-        return self._preprocessor.measurements(self.known.to_numpy(), len(self.layout.targets))
+        return self._preprocessor.measurements(self._values, len(self.layout.targets))
 
     @cached_property
     def notes(self) -> list[str]:
@@ -114,7 +114,7 @@ class Situation:
         return notes
 
     def _notes_on_planned(self) -> Iterator[str]:
-        values, columns = self.known.to_numpy(), self.layout.planned_columns
+        values, columns = self._values, self.layout.planned_columns
         for place in np.flatnonzero(np.isnan(self._preprocessor.measurements(values[-1:], columns.stop)[0, columns])):
             tag, recorded, held = self.layout.planned[place], values[:, columns][:, place], self.held[0, place]
             if not len(recorded := recorded[~np.isnan(recorded)]):
