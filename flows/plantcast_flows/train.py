@@ -24,6 +24,7 @@ from plantcast.registry.runs import open_run
 from plantcast.registry.store import Store
 from plantcast.registry.tracking import log_settings
 from plantcast.threads import use_one_core_per_job
+from plantcast.training.allocator import return_freed_memory
 from plantcast.training.fitting import needs_encoder
 from plantcast.training.storage import fail_unfinished_trials
 
@@ -112,6 +113,7 @@ def _registered_before(job: stages.Job) -> Outcome | None:
 def _fit_and_register(job: stages.Job, table: AreaTable) -> Outcome:
     dataset = stages.preprocess(job, table)
     pretrained = stages.pretrain(job, dataset) if needs_encoder(job.area) else None
+    return_freed_memory(table.values.size)
     winner = stages.search(job, dataset, pretrained)
     tested, scores = stages.evaluate(job, dataset, winner)
 
@@ -125,7 +127,9 @@ def _fit_and_register(job: stages.Job, table: AreaTable) -> Outcome:
         job.run.log(tags={"not_registered": breach})
         job.tell("register", outcome.note)
     else:
+        return_freed_memory(table.values.size)
         model = stages.refit(job, dataset, winner, pretrained)
+        return_freed_memory(table.values.size)
         outcome.version, outcome.parameters = stages.register(job, dataset, model, tested, scores), model.parameters
     return outcome
 

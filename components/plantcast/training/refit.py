@@ -8,6 +8,7 @@ from ..forecaster.experience import control_experience
 from ..forecaster.model import PointModel
 from ..models.budget import MOST_IN_ALL, MOST_IN_BASE
 from ..models.weights import count_weights
+from .allocator import return_freed_memory
 from .base import fit_base
 from .dataset import Dataset
 from .networks import Trained, Workshop
@@ -23,6 +24,7 @@ def refit(dataset: Dataset, area: Area, winner: Trained, encoder_epochs: int) ->
     dataset, model = dataset.with_all_records(), winner.model
     settings = area.autoencoder.model_copy(update={"epochs": encoder_epochs or area.autoencoder.epochs})
     autoencoder, _ = fit_autoencoder(dataset, area, settings)
+    return_freed_memory(dataset.table.size)
     encoder = autoencoder.encoder if model.encoder else None
     base = gain = None
     if model.base:
