@@ -1,0 +1,34 @@
+import json
+
+import httpx
+import pytest
+
+from plantcast_flows.orchestrator import listen
+from plants import cli
+from production import running
+
+
+@pytest.fixture(scope="module")
+def demo_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("demo")
+    done = cli(home, "demo", "--trials", 1)
+    assert done.returncode == 0 and done.stderr == "", done.stdout + done.stderr
+    return home
+
+
+def test_the_demo_ends_with_three_champions_and_their_reports(demo_home):
+    folder = demo_home / "demo" / "gibbsite"
+    status = json.loads(cli(demo_home, "status", folder / "gibbsite.yaml", "--json").stdout)
+    assert {area: each["champion"] for area, each in status.items()} == {"area3": 1, "area6": 1, "area10": 1}
+    assert all((folder / f"report-{area}.html").exists() for area in status)
+
+
+def test_both_uis_show_its_runs(demo_home, tmp_path):
+    with listen(0) as one, listen(0) as other:
+        mlflow, prefect = (each.getsockname()[1] for each in (one, other))
+    command = ("plantcast", "ui", "--mlflow-port", mlflow, "--prefect-port", prefect)
+    with running(demo_home, tmp_path / "ui.log", "Ctrl-C", *command), httpx.Client(trust_env=False, timeout=60) as web:
+        models = web.get(f"http://127.0.0.1:{mlflow}/api/2.0/mlflow/registered-models/search").json()
+        flows = web.post(f"http://127.0.0.1:{prefect}/api/flow_runs/filter").json()
+    assert len(models["registered_models"]) == 3
+    assert [run["state_type"] for run in flows] == ["COMPLETED"] * 4
