@@ -3,11 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
+from uuid import UUID
 
 from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import task_run
 
 from plantcast.cache import cached
 from plantcast.config import Area
@@ -48,10 +51,12 @@ _VALIDATING = threading.Lock()  # with a cluster, areas run in threads, and Grea
 def stage(function: Callable[Parameters, Result]) -> Task[Parameters, Result]:
     """Prefect's default cache would hash whole tables, and miss an edited file; `cached` keys on content."""
 
-    def remember(_: Any, task_run: Any, __: Any) -> None:
-        started_task_runs.append(task_run.id)
+    @wraps(function)
+    def remembered(*arguments: Parameters.args, **keys: Parameters.kwargs) -> Result:
+        started_task_runs.append(UUID(task_run.get_id()))  # a hook would add two lines to the run's log
+        return function(*arguments, **keys)
 
-    return task(cache_policy=NO_CACHE, persist_result=False, on_running=[remember])(function)
+    return task(cache_policy=NO_CACHE, persist_result=False)(remembered)
 
 
 class Job:
