@@ -72,8 +72,8 @@ class Grid:
         """The shortest that one step can be, clock changes aside."""
         offset = self.offset
         if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
-            return pd.Timedelta(offset.nanos)
-        return pd.Timedelta(np.diff(pd.date_range("2001-01-01", periods=13, freq=offset)).min())
+            return pd.Timedelta(offset.nanos).as_unit("us")  # nanoseconds overflow at a stray date 300 years off
+        return pd.Timedelta(np.diff(pd.date_range("2001-01-01", periods=13, freq=offset, unit="us")).min())
 
     @cached_property
     def _wall(self) -> "Grid | None":
