@@ -16,7 +16,8 @@ from .section import Positive, Section, Steps, Tags, as_list
 
 def _check_step(text: str) -> str:
     try:
-        forward = to_offset(text).n > 0
+        offset = to_offset(text)
+        forward = offset.n > 0 and offset.name != "ns"  # times are kept in microseconds
     except ValueError:
         forward = False
     if not forward:
