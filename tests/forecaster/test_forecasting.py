@@ -192,6 +192,7 @@ def test_with_only_lab_samples_the_origin_is_the_last_setting_of_the_controls():
         assert_same(forecast(trained, past, plan), expected)
         served = forecast_frame(trained, pd.concat([past, plan]).reset_index())
         np.testing.assert_array_equal(values(served, "purity"), values(expected, "purity"))
+        assert "were read as the plan" in served.notes[-1]
 
 
 def test_a_target_that_starts_late_costs_the_others_no_records():
@@ -207,3 +208,13 @@ def test_a_control_with_no_valid_present_value_gets_a_note():
     assert "valve is blank" in forecast(trained, PAST.assign(valve=np.nan)).notes[0]
     beyond = PAST.assign(valve=[*PAST["valve"][:-1], 95])
     assert "valve last read 95, which is outside its limits" in forecast(trained, beyond).notes[0]
+
+
+@pytest.mark.parametrize("step", ["1h", "1D"])
+def test_records_with_offsets_need_no_timezone(step):
+    records = RECORDS[:400].set_axis(pd.date_range("2024", periods=400, freq=step, tz="UTC", name="time", unit="us"))
+    trained, _ = fit(records[:300], step=step, search={"trials": 1})
+    assert forecast(trained, records).table["origin"].iloc[0] == records.index[-1]
+    local = records.tz_convert("Europe/Berlin")
+    served = forecast_frame(trained, local.set_axis(local.index.map(pd.Timestamp.isoformat)).reset_index())
+    np.testing.assert_array_equal(values(served), values(forecast(trained, records)))

@@ -17,7 +17,7 @@ from .section import Positive, Section, Steps, Tags, as_list
 def _check_step(text: str) -> str:
     try:
         offset = to_offset(text)
-        forward = offset.n > 0 and offset.name != "ns"  # times are kept in microseconds
+        forward = offset.n > 0 and offset.rule_code != "ns"  # times are kept in microseconds
     except ValueError:
         forward = False
     if not forward:

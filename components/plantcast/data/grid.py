@@ -95,7 +95,9 @@ class Grid:
         """The last grid time at or before `time`."""
         offset, zone = self.offset, self.point.tz
         if self._wall:
-            return _in_zone(self._wall.floor(time.tz_convert(zone).tz_localize(None)), zone)
+            wall = self._wall.floor(time.tz_convert(zone).tz_localize(None))
+            # In the first pass of a repeated hour, that hour's grid time is still to come.
+            return floor if (floor := _in_zone(wall, zone)) <= time else _in_zone(wall - offset, zone)
         if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
             return self.point + ((time - self.point) // self.length) * self.length
         steps = (time - self.point) // self.length
@@ -107,7 +109,7 @@ class Grid:
 
     def ceil(self, time: pd.Timestamp) -> pd.Timestamp:
         floor = self.floor(time)
-        return floor if floor >= time else self.after(floor, 1)[0]
+        return floor if floor == time else self.after(floor, 1)[0]
 
     def after(self, time: pd.Timestamp, steps: int) -> pd.DatetimeIndex:
         """The `steps` grid times that follow the grid time `time`."""

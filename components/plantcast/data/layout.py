@@ -35,7 +35,7 @@ class Layout(AreaTags):
     @cached_property
     def grid(self) -> Grid:
         point = pd.Timestamp(self.grid_point)
-        point = point.tz_convert(self.timezone) if point.tz else point
+        point = point.tz_convert(self.timezone or "UTC") if point.tz else point
         return Grid(self.step, point, pd.Timedelta(seconds=self.jitter_seconds).as_unit("us"))
 
     def measured(self, values: np.ndarray) -> np.ndarray:

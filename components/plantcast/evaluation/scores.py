@@ -21,7 +21,7 @@ def errors_by(judged: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """MAE, RMSE and MAE relative to persistence, for each forecast column (`source`) and each group of `keys`."""
     parts = {}
     for source in (name for name in FORECASTS if name in judged):
-        rows = judged.dropna(subset=["actual", source])
+        rows = judged.dropna(subset=["actual", source, "persistence"])
         errors = rows[source] - rows["actual"]
         sizes = pd.DataFrame(
             {"mae": errors.abs(), "rmse": errors**2, "naive": (rows["persistence"] - rows["actual"]).abs()}

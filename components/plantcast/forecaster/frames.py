@@ -8,6 +8,7 @@ from ..data.size_limits import MAX_CELLS
 from ..errors import DataError
 from ..names import match_names
 from .model import Forecaster
+from .records import resolve_origin
 from .situation import Forecast, Situation
 
 
@@ -17,8 +18,12 @@ def open_frames(
     origin: str | None = None,
     plan: pd.DataFrame | None = None,
     most_cells: int = MAX_CELLS,
+    with_controls: bool = True,
 ) -> tuple[Situation, pd.DataFrame | None]:
-    """With no `plan`, the rows after the origin are the plan. `most_cells` holds for the records on their grid."""
+    """With no `plan`, the rows after the origin are the plan, which may set controls only if `with_controls`.
+
+    `most_cells` holds for the records on their grid.
+    """
     layout, options = forecaster.layout, read_options(forecaster.layout)
     records = records_from_frame(frame, options).values
     if len(records):
@@ -28,7 +33,12 @@ def open_frames(
                 f"From {first} to {last} the records span {cells:,} cells of {layout.step} steps; the limit is "
                 f"{most_cells:,}. Look for a stray date, or send only the last {forecaster.model.history:,} steps."
             )
-    situation = Situation.of(forecaster, records, parse_time(origin, options) if origin else None, plan is None)
+    at, with_plan = parse_time(origin, options) if origin else None, with_controls and plan is None
+    situation = Situation.of(forecaster, records, at, with_plan)
+    if with_plan and not at and situation.origin != resolve_origin(layout, records):
+        situation.notes.append(
+            f"The rows after {situation.origin} were read as the plan. If they are past, set `origin`."
+        )
     if plan is None:
         return situation, _rows_ahead(layout, records, situation.origin)
     return situation, records_from_frame(plan, options).values

@@ -56,7 +56,7 @@ def resolve_origin(
         raise DataError("The records hold no measurements.")
     # Rows after the last measurement are written ahead, unless lab samples are all that is ever measured.
     wait = (times[1:] - times[:-1]).median() / grid.length if len(times) > 1 else 1
-    settings = records[list(layout.controls or layout.known)].dropna(how="all")
+    settings = records[list(layout.controls)].dropna(how="all")
     if wait < 2 or not len(settings):
         return grid.ceil(times[-1])
     most = int(_LONGEST_WAIT * wait)

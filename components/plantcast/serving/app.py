@@ -108,8 +108,8 @@ def create_app(champions: Champions, token: str | None, body_limit: int) -> Fast
     async def report(area: AreaName, origin: Origin = None) -> HTMLResponse:
         """The champion's report, as one page. The server reads the area's source for it."""
         number = _champion_of(champions, area).version
-        if problem := champions.problems[area]:  # the client's retries would hold up what-if and recommend
-            raise HTTPException(503, f"The report needs MLflow, which does not answer just now: {problem}")
+        if not champions.store_answers:  # the client's retries would hold up what-if and recommend
+            raise HTTPException(503, "The report needs MLflow, which does not answer just now.")
         return HTMLResponse(
             await _done(slow, lambda: AreaModel(champions.plant, area, number, champions.store).report(at=origin))
         )

@@ -14,7 +14,7 @@ from ..errors import DataError
 from ..forecaster.frames import open_frames
 from ..forecaster.model import Forecaster
 from ..forecaster.situation import Situation
-from .messages import RecordsRequest, Table
+from .messages import ForecastRequest, RecordsRequest, Table
 
 Parsed = TypeVar("Parsed", bound=RecordsRequest)
 Opened = tuple[Situation, pd.DataFrame | None]
@@ -35,7 +35,8 @@ def parse_json(form: type[Parsed], body: bytes) -> Parsed:
 
 def open_json(forecaster: Forecaster, request: RecordsRequest, origin: str | None, plan: Table | None = None) -> Opened:
     planned = None if plan is None else _frame(plan, "plan")
-    return open_frames(forecaster, _frame(request.records, "records"), request.origin or origin, planned, _MOST_CELLS)
+    records, with_controls = _frame(request.records, "records"), isinstance(request, ForecastRequest)
+    return open_frames(forecaster, records, request.origin or origin, planned, _MOST_CELLS, with_controls)
 
 
 def open_csv(forecaster: Forecaster, body: bytes, origin: str | None) -> Opened:

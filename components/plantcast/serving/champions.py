@@ -28,6 +28,7 @@ class Champions:
         self.store, self.plant, self._tell = store, plant, tell
         self.loaded: dict[str, Champion | None] = dict.fromkeys(plant.areas)
         self.problems: dict[str, str | None] = dict.fromkeys(plant.areas)
+        self.store_answers = True
 
     def refresh(self) -> None:
         for area in self.loaded:
@@ -57,7 +58,12 @@ class Champions:
 
     def _refresh(self, area: str) -> None:
         name, present = self.plant.model_name(area), self.loaded[area]
-        number = aliases(self.store, name).get(CHAMPION)
+        try:
+            number = aliases(self.store, name).get(CHAMPION)
+        except Exception:
+            self.store_answers = False
+            raise
+        self.store_answers = True
         if number == (present.version if present else None):
             return
         if number is None:

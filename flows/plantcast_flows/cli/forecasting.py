@@ -57,7 +57,7 @@ def backtest(
         result = forecasting.backtest(forecaster, records, times, allow_fitted)
     else:
         stored = stored_test_forecasts(opened.store, opened.version).loc[:, :"upper"]
-        note = "No records have come since the fit, so these are the stored test forecasts, made before the refit."
+        note = "Too little was measured since the fit, so these are the stored test forecasts, made before the refit."
         result = forecasting.Forecast(stored, [note])
     _write(result, opened, out)
 
