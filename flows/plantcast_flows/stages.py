@@ -229,6 +229,6 @@ def register(job: Job, dataset: Dataset, model: PointModel, tested: testing.Test
 def report(job: Job, table: AreaTable, number: int) -> None:
     store = job.run.store
     version = find_version(store, job.model_name, number)
-    situation = Situation.at_last_measurement(open_forecaster(store, version), table.values)
+    situation = Situation.of_table(open_forecaster(store, version), table.values)
     job.run.client.log_text(str(version.run_id), report_page(store, job.area, version, situation), "report.html")
     job.tell("report", "report.html is among the run's artifacts")

@@ -91,8 +91,10 @@ def monitor(plant_file: str, areas: list[str] | None = None, at: str | None = No
         link = version_link(store, plant.model_name(name), health.version)
         return [[name, link, check.name, check.state, check.message] for check in health.checks]
 
+    headers = ["Check", "State", "Finding"]
+    # New records may let a first champion be judged.
     state = _for_each_champion(
-        "monitoring", plant_file, areas, ["Check", "State", "Finding"], monitor_area, live=not at
+        "monitoring", plant_file, areas, headers, monitor_area, live=not at, without_champion=None if at else tend
     )
     return Completed(name=ALARM, message=", ".join(alarmed)) if alarmed and state.is_completed() else state
 
@@ -111,8 +113,12 @@ def _for_each_champion(
     headers: Sequence[str],
     work: Callable[[Store, Plant, str], Rows],
     live: bool = True,
+    without_champion: Callable[[Store, Plant, str], object] | None = None,
 ) -> State:
-    """An area that fails does not stop the others, but fails the flow. Unless `live`, it leaves no trace."""
+    """An area that fails does not stop the others, but fails the flow. Unless `live`, it leaves no trace.
+
+    An area that has no champion, even after `without_champion`, is passed over.
+    """
     use_one_core_per_job()
     plant, store = load_plant(Path(plant_file)), Store()
     rows: Rows = []
@@ -120,9 +126,11 @@ def _for_each_champion(
     for name in areas or plant.areas:
         try:
             with turn_of(plant.model_name(name)):
-                if live and job == "monitoring" and CHAMPION not in aliases(store, plant.model_name(name)):
-                    tend(store, plant, name)  # new records may let a first champion be judged
-                if CHAMPION in aliases(store, plant.model_name(name)):
+                known = aliases(store, plant.model_name(name))
+                if without_champion and CHAMPION not in known:
+                    without_champion(store, plant, name)
+                    known = aliases(store, plant.model_name(name))
+                if CHAMPION in known:
                     rows += work(store, plant, name)
                 else:
                     say(f"{name} has no champion yet. Run `plantcast train`, then `plantcast promote`.", "yellow")

@@ -35,13 +35,14 @@ def open_frames(
             )
     at, with_plan = parse_time(origin, options) if origin else None, with_controls and plan is None
     situation = Situation.of(forecaster, records, at, with_plan)
-    if with_plan and not at and situation.origin != resolve_origin(layout, records):
+    if plan is not None:
+        return situation, records_from_frame(plan, options).values
+    ahead = _rows_ahead(layout, records, situation.origin)
+    if with_plan and not at and ahead is not None and situation.origin != resolve_origin(layout, records):
         situation.notes.append(
             f"The rows after {situation.origin} were read as the plan. If they are past, set `origin`."
         )
-    if plan is None:
-        return situation, _rows_ahead(layout, records, situation.origin)
-    return situation, records_from_frame(plan, options).values
+    return situation, ahead
 
 
 def forecast_frame(forecaster: Forecaster, frame: pd.DataFrame, origin: str | None = None) -> Forecast:

@@ -45,7 +45,7 @@ class Situation:
         return cls(forecaster, place_on_grid(records, layout, origin))
 
     @classmethod
-    def at_last_measurement(cls, forecaster: Forecaster, table: pd.DataFrame) -> "Situation":
+    def of_table(cls, forecaster: Forecaster, table: pd.DataFrame) -> "Situation":
         """From a table that is on the grid already."""
         return cls(forecaster, table.loc[: resolve_origin(forecaster.layout, table)])
 
