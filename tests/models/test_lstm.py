@@ -4,15 +4,14 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from plantcast.models import lstm
 from plantcast.models.lstm import LSTMLayer
 from plantcast.models.lstm.cells import CELLS
+from plantcast.provenance import PACKAGE_FOLDER
 
 
 def seeded(seed=0):
@@ -111,9 +110,10 @@ def test_threads_get_the_same_result_as_one():
 
 def test_a_copy_runs_under_another_name_beside_the_original(tmp_path):
     make_layer()(noise(1, 2, 5))
-    shutil.copytree(Path(lstm.__file__).parent, tmp_path / "stored")
+    shutil.copytree(PACKAGE_FOLDER, tmp_path / "stored")
     script = """
-import torch, stored
+import torch
+from stored.models import lstm as stored
 from plantcast.models import lstm
 first, second = (package.LSTMLayer(2, 3, "salt")(torch.ones(1, 4, 2)) for package in (stored, lstm))
 assert torch.equal(first, second)

@@ -3,6 +3,8 @@
 import numpy as np
 from numba import njit
 
+from ..compiling import compiled
+
 LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
 RULES = np.dtype(
     [(name, float) for name in ("center", "spread", "jitter", "lowest", "highest", "z")]
@@ -10,7 +12,7 @@ RULES = np.dtype(
 )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def clean_tags(
     tags: np.ndarray, ahead: np.ndarray, first: int, rules: np.ndarray, window: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +33,7 @@ def clean_tags(
     return scaled, outliers
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def clean_tag(
     values: np.ndarray, first: int, z: float, window: int, least_deviation: float, smoothing: int
 ) -> tuple[np.ndarray, int]:
@@ -78,7 +80,7 @@ def _mean(values: np.ndarray) -> float:
     return total / len(values)
 
 
-@njit(cache=True, nogil=True)
+@njit
 def _deviation(values: np.ndarray, mean: float) -> float:
     squares = 0.0
     for value in values:
@@ -86,7 +88,7 @@ def _deviation(values: np.ndarray, mean: float) -> float:
     return np.sqrt(squares / (len(values) - 1))
 
 
-@njit(cache=True, nogil=True)
+@njit
 def _trailing_mean(values: np.ndarray, width: int) -> np.ndarray:
     if width == 1:
         return values

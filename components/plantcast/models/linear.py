@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ..compiling import compiled
 from ..data.preprocessing import Prepared
 from .least_squares import Design, Moments
 from .terms import history_values, horizon_values
@@ -119,7 +119,7 @@ class LinearPath(NamedTuple):
         return _fading_mean(earlier[:, None] + steps, np.abs(errors) / self.typical_error, origins - delay)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fading_mean(rows: np.ndarray, ratios: np.ndarray, until: np.ndarray) -> np.ndarray:
     """The mean of the ratios up to each of `until`. Each measured row counts once, and fades as others follow."""
     first = min(until.min(), rows.min()) if rows.size else until.min()

@@ -6,8 +6,9 @@ A term is a row (column, near, far, stride), which averages the lags from `near`
 from itertools import pairwise
 
 import numpy as np
-from numba import njit, uint64
+from numba import uint64
 
+from ..compiling import compiled
 from ..data.layout import Layout
 
 # Bins widen with the lag: the far past matters only on average.
@@ -62,7 +63,7 @@ def _unbounded(terms: np.ndarray) -> np.ndarray:
     return np.full(len(terms), np.inf, dtype=np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, reach: np.ndarray) -> np.ndarray:
     values = np.empty((len(terms), len(origins)), dtype=np.float32)
     for index in range(len(terms)):
@@ -79,7 +80,7 @@ def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray,
     return values
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _horizon_values(
     columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray, reach: np.ndarray
 ) -> np.ndarray:

@@ -7,6 +7,8 @@ which trickles all the time and is purged when its bed is full.
 import numpy as np
 from numba import njit
 
+from ..compiling import compiled
+
 EFFECTS = 4
 HOURS_A_STEP = 1 / 60
 MODES = ("RUN", "PURGE", "PREPARE", "WASH")
@@ -75,7 +77,7 @@ def run_evaporators(steam: np.ndarray, cooling_water: np.ndarray, supply: np.nda
     return history
 
 
-@njit(cache=True)
+@compiled()
 def _run(
     state: np.ndarray, steam: np.ndarray, cooling_water: np.ndarray, supply: np.ndarray, history: np.ndarray
 ) -> None:
@@ -98,7 +100,7 @@ def _run(
             history[minute, index] = effect
 
 
-@njit(cache=True)
+@njit
 def _sequence(effect: np.void) -> None:
     """Purge a full leg, and wash a fouled effect once its wash water is hot."""
     if effect["wash_clock"] > 0:
@@ -112,7 +114,7 @@ def _sequence(effect: np.void) -> None:
         effect["mode"] = PURGE if effect["bed"] > limit else RUN
 
 
-@njit(cache=True)
+@njit
 def _control(effect: np.void) -> None:
     """Feed holds the level, and the mode sets the leg valve and the wash water."""
     proportional = LEVEL_GAIN * (LEVEL_AIM - effect["level"])
@@ -124,7 +126,7 @@ def _control(effect: np.void) -> None:
     effect["wash_water"] = WASH_WATER_T_H if effect["mode"] == WASH else 0.0
 
 
-@njit(cache=True)
+@njit
 def _balance(effect: np.void, supply: np.void) -> None:
     head = np.sqrt(effect["level"] / LEVEL_AIM)
     effect["leg_flow"] = LEG_CAPACITY_M3_H * effect["leg_valve"] * head / (1 + effect["leg_scale"])
