@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from operator import add
+from operator import iadd, mul
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,8 @@ class Moments(NamedTuple):
 
     @classmethod
     def mix(cls, parts: Sequence["Moments"], shares: Iterable[float]) -> "Moments":
-        scaled = [[float(share) * each for each in part] for part, share in zip(parts, shares, strict=True)]
-        return cls(*(reduce(add, field) for field in zip(*scaled, strict=True)))
+        factors = list(map(float, shares))
+        return cls(*(reduce(iadd, map(mul, field, factors)) for field in zip(*parts, strict=True)))
 
     def factor(self, penalty: np.ndarray) -> np.ndarray:
         """The lower Cholesky factor of the penalised Gram matrix."""
@@ -40,25 +40,16 @@ class Design(NamedTuple):
     """The terms' values at some origins and steps."""
 
     history: np.ndarray  # [origins, history terms]
-    horizon: np.ndarray  # [origins, steps, horizon terms]
+    horizon: np.ndarray  # [origins, steps, horizon terms], in Fortran order
     shares: np.ndarray  # [steps, knots]
 
     def at(self, origins: slice) -> "Design":
         return Design(self.history[origins], self.horizon[origins], self.shares)
 
-    def apply(self, weights: np.ndarray) -> np.ndarray:
-        """[origins, steps]"""
-        knots, count = self.shares.shape[1], self.history.shape[1]
-        weights = weights.astype(np.float32)
-        at_knots = self.history @ weights[: knots * count].reshape(knots, count).T
-        origins, steps, terms = self.horizon.shape
-        ahead = self.horizon.reshape(origins * steps, terms) @ weights[knots * count :]
-        return at_knots @ self.shares.T + ahead.reshape(origins, steps)
-
     def moments(self, changes: np.ndarray, importance: np.ndarray) -> Moments:
         """The moments of the full design matrix, without building it. `changes` is NaN where unknown."""
         history, horizon, shares = self
-        (origins, steps, terms), knots, count = horizon.shape, shares.shape[1], history.shape[1]
+        (origins, _, terms), knots, count = horizon.shape, shares.shape[1], history.shape[1]
         importance = np.where(np.isnan(changes), 0, importance)
         importance = (importance / max(importance.sum(), 1e-30)).astype(np.float32)
         changes = np.nan_to_num(changes).astype(np.float32)
@@ -69,13 +60,18 @@ class Design(NamedTuple):
             for other in range(knot, min(knot + 2, knots)):  # only neighbouring knots overlap
                 scaled = history * np.sqrt(importance @ (shares[:, knot] * shares[:, other]))[:, None]
                 gram[blocks[knot], blocks[other]] = gram[blocks[other], blocks[knot]] = scaled.T @ scaled
-        at_knots = (importance[:, None, :] * shares.T) @ horizon
-        for knot, block in enumerate(blocks):
-            gram[block, split:] = history.T @ at_knots[:, knot]
-        gram[split:, :split] = gram[:split, split:].T
-        root = np.sqrt(importance)
-        rows = (horizon * root[..., None]).reshape(origins * steps, terms)
-        gram[split:, split:] = rows.T @ rows
+        # A step at a time, so that the weighted copy stays in the processor's cache.
+        ahead, ahead_cross = np.zeros((terms, terms), np.float32), np.zeros(terms, np.float32)
+        at_knots = np.zeros((knots, terms, origins), np.float32)
+        for step, root in enumerate(np.sqrt(importance.T, order="C")):
+            rows = horizon[:, step].T * root
+            ahead += rows @ rows.T
+            ahead_cross += rows @ (root * changes[:, step])
+            for knot in np.flatnonzero(shares[step]).tolist():
+                at_knots[knot] += rows * (shares[step, knot] * root)
+        for block, each in zip(blocks, at_knots, strict=True):
+            gram[split:, block] = each @ history
+        gram[:split, split:], gram[split:, split:] = gram[split:, :split].T, ahead
         weighted = importance * changes
-        cross = np.concatenate([((weighted @ shares).T @ history).ravel(), (root * changes).ravel() @ rows])
+        cross = np.concatenate([((weighted @ shares).T @ history).ravel(), ahead_cross])
         return Moments(gram, cross.astype(np.float64), float((weighted * changes).sum()))

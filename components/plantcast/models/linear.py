@@ -12,7 +12,7 @@ import numpy as np
 from ..compiling import compiled
 from ..data.preprocessing import Prepared
 from .least_squares import Design, Moments
-from .terms import history_values, horizon_values
+from .terms import history_values, horizon_values, weighted_sum
 
 KNOTS = 5
 MEMORY = 2048  # rows that adaptation looks back
@@ -54,6 +54,10 @@ class Terms(NamedTuple):
         horizon = horizon_values(data.inputs, self.horizon_terms, origins, steps, self.reach[count:])
         return Design(history, horizon, knot_shares(data.layout.horizon, KNOTS)[steps - 1])
 
+    def changes(self, data: Prepared, origins: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[origins, steps]: the design times `weights`, without building the design."""
+        return weighted_sum(data.inputs.T, *self, weights, knot_shares(data.layout.horizon, KNOTS), origins, steps)
+
     def longest_lag(self) -> int:
         return int(max(self.history_terms[:, 2].max(initial=0), self.horizon_terms[:, 2].max(initial=0)))
 
@@ -78,13 +82,6 @@ class LinearPath(NamedTuple):
     penalty: np.ndarray
     typical_error: np.ndarray  # [fitted steps]
 
-    def rows_read(self, data: Prepared, target: int, row: int) -> list[np.ndarray]:
-        """A copy of all that `adapted` depends on, as bits, so that NaN equals NaN."""
-        stop = max(row - data.layout.delays[target] + 1, 0)
-        rows = slice(max(stop - 2 - MEMORY - self.terms.longest_lag(), 0), stop)
-        columns = sorted({target, *self.terms.history_terms[:, 0].tolist(), *self.terms.horizon_terms[:, 0].tolist()})
-        return [data.inputs.T[columns, rows].view(np.int32), data.labels[rows, target].copy().view(np.int32)]
-
     def adapted(self, data: Prepared, target: int, row: int, share: float) -> np.ndarray:
         """The weights estimated again, with `share` given to the records known at `row`."""
         last_row, steps = row - data.layout.delays[target], fitted_steps(data.layout.horizon)
@@ -93,41 +90,49 @@ class LinearPath(NamedTuple):
         # A short history or a dead sensor earns only its part of the share.
         if not (share := share * (~np.isnan(changes)).any(axis=1).sum() / len(_AGES)):
             return self.weights
-        design = self.terms.design(data, origins, steps)
-        recent = design.moments(
-            changes, absolute_error_importance(changes - design.apply(self.weights), self.typical_error)
-        )
-        trained = Moments(self.gram, self.gram @ self.weights + self.penalty * self.weights, 0.0)
+        errors = changes - self.terms.changes(data, origins, steps, self.weights)
+        importance = absolute_error_importance(errors, self.typical_error)
+        recent = self.terms.design(data, origins, steps).moments(changes, importance)
+        trained = Moments(self.gram, np.einsum("ij,j->i", self.gram, self.weights) + self.penalty * self.weights, 0.0)
         return Moments.mix([trained, recent], [1 - share, share]).solve(self.penalty)
 
     def forecast(self, data: Prepared, target: int, origins: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """[origins, horizon]"""
         steps = np.arange(1, data.layout.horizon + 1)
-        return self.terms.design(data, origins, steps).apply(weights) + data.inputs[origins, target][:, None]
+        return self.terms.changes(data, origins, steps, weights) + data.inputs[origins, target][:, None]
 
     def recent_error(
         self, data: Prepared, target: int, start: int, origins: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """The latest errors known at each of `origins`, from row `start` on, as a multiple of the training error."""
         delay, steps = data.layout.delays[target], fitted_steps(data.layout.horizon)
-        last_row = origins.max() - delay
-        earlier = np.arange(start - delay - _ERROR_ROWS, last_row, _ERROR_STRIDE)
-        earlier = earlier[earlier >= 0]
-        errors = measured_changes(data, target, earlier, steps, last_row) - self.terms.design(
-            data, earlier, steps
-        ).apply(weights)
-        return _fading_mean(earlier[:, None] + steps, np.abs(errors) / self.typical_error, origins - delay)
+        first, until = start - delay - _ERROR_ROWS, origins - delay
+        earlier = np.arange(max(first, first % _ERROR_STRIDE), max(until.tolist()), _ERROR_STRIDE)
+        forecasts = self.terms.changes(data, earlier, steps, weights)
+        return _fading_error(data.inputs, data.labels, target, earlier, steps, forecasts, self.typical_error, until)
 
 
-@compiled()
-def _fading_mean(rows: np.ndarray, ratios: np.ndarray, until: np.ndarray) -> np.ndarray:
-    """The mean of the ratios up to each of `until`. Each measured row counts once, and fades as others follow."""
-    first = min(until.min(), rows.min()) if rows.size else until.min()
-    sums, counts = np.zeros(until.max() + 1 - first), np.zeros(until.max() + 1 - first)
-    for row, ratio in zip(rows.flat, ratios.flat):  # noqa: B905
-        if not np.isnan(ratio):
-            sums[row - first] += min(ratio, _LARGEST_RATIO)
-            counts[row - first] += 1
+@compiled(error_model="numpy")
+def _fading_error(
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    target: int,
+    origins: np.ndarray,
+    steps: np.ndarray,
+    changes: np.ndarray,
+    typical_error: np.ndarray,
+    until: np.ndarray,
+) -> np.ndarray:
+    """The mean error of `changes` up to each of `until`. Each measured row counts once, and fades as others follow."""
+    first, last = min(until.min(), origins[0]) if len(origins) else until.min(), until.max()
+    sums, counts = np.zeros(last + 1 - first), np.zeros(last + 1 - first)
+    for place, step in enumerate(steps):
+        for window, origin in enumerate(origins):
+            row = origin + step
+            if row <= last and not np.isnan(labels[row, target]):
+                error = abs(labels[row, target] - inputs[origin, target] - changes[window, place])
+                sums[row - first] += min(error / typical_error[place], _LARGEST_RATIO)
+                counts[row - first] += 1
     means, total, weight = np.empty(len(sums)), 0.0, 0.0
     for row in range(len(sums)):
         if counts[row]:

@@ -64,7 +64,7 @@ class Network(nn.Module):
         future[..., self.planned] = batch.plan
         return self._run(torch.cat([batch.past, future], dim=1)[..., self._skipped :], dropout)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def predict(self, windows: Windows) -> np.ndarray:
         """Scaled forecasts [windows, horizon, targets]."""
         if self.training:

@@ -6,7 +6,7 @@ A term is a row (column, near, far, stride), which averages the lags from `near`
 from itertools import pairwise
 
 import numpy as np
-from numba import uint64
+from numba import njit, uint64
 
 from ..compiling import compiled
 from ..data.layout import Layout
@@ -56,7 +56,38 @@ def horizon_values(
     inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray, reach: np.ndarray | None = None
 ) -> np.ndarray:
     """[origins, steps, terms]: each bin's change between the origin and the step, within its `reach`."""
-    return _horizon_values(inputs.T, terms, origins, steps, _unbounded(terms) if reach is None else reach)
+    return _horizon_values(inputs.T, terms, origins, steps, _unbounded(terms) if reach is None else reach, None).T
+
+
+@compiled()
+def weighted_sum(
+    columns: np.ndarray,
+    past_terms: np.ndarray,
+    ahead_terms: np.ndarray,
+    reach: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    origins: np.ndarray,
+    steps: np.ndarray,
+) -> np.ndarray:
+    """[origins, steps]. `weights` are the history terms' at each knot of `shares`, and then the horizon terms'."""
+    count, knots = len(past_terms), shares.shape[1]
+    total = _horizon_values(columns, ahead_terms, origins, steps, reach[count:], weights[knots * count :])[0]
+    history = _history_values(columns, past_terms, origins, reach[:count])
+    for knot in range(knots):
+        at_knot = np.zeros(len(origins), np.float32)
+        for index in range(count):
+            _add_multiple(at_knot, weights[knot * count + index], history[index])
+        for place, step in enumerate(steps):
+            if shares[step - 1, knot]:
+                _add_multiple(total[place], shares[step - 1, knot], at_knot)
+    return total.T
+
+
+@njit(inline="always")
+def _add_multiple(total: np.ndarray, factor: float, values: np.ndarray) -> None:
+    for index in range(len(total)):
+        total[index] += np.float32(factor) * values[index]
 
 
 def _unbounded(terms: np.ndarray) -> np.ndarray:
@@ -82,40 +113,36 @@ def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray,
 
 @compiled()
 def _horizon_values(
-    columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, steps: np.ndarray, reach: np.ndarray
+    columns: np.ndarray,
+    terms: np.ndarray,
+    origins: np.ndarray,
+    steps: np.ndarray,
+    reach: np.ndarray,
+    weights: np.ndarray | None,
 ) -> np.ndarray:
-    """Each term is the difference of two places in one table of running sums, which is filled for each origin."""
-    width, last_row = steps[-1] + 1, columns.shape[1] - 1
-    starts, ends = np.empty((2, len(steps), len(terms)), np.uint32)
-    shares, sums_of = np.empty(len(terms), np.float32), np.empty(len(terms), np.int64)
-    count = 0
+    """[terms, steps, origins], or with `weights` only their sum. Each value is the difference of two running sums."""
+    values = np.zeros((len(terms) if weights is None else 1, len(steps), len(origins)), np.float32)
+    sums, last_row = np.zeros((steps[-1] + 1, len(origins))), columns.shape[1] - 1
     for index, (column, near, far, stride) in enumerate(terms):
-        # The bins of one planned tag share their sums.
-        if not (index and stride == 0 == terms[index - 1, 3] and column == terms[index - 1, 0]):
-            sums_of[count], count = index, count + 1
-        shares[index] = max(stride, 1) / (far - near)
-        for place, step in enumerate(steps):
-            ends[place, index] = (count - 1) * width + (step if stride else max(step - near, 0))
-            starts[place, index] = (count - 1) * width + (0 if stride else max(step - far, 0))
-
-    values, sums = np.empty((len(origins), len(steps), len(terms)), np.float32), np.zeros(count * width)
-    for window, origin in enumerate(origins):
-        for part in range(count):
-            column, near, far, stride = terms[sums_of[part]]
-            series, first = columns[column], part * width
-            if stride == 0:
-                total, present = 0.0, series[origin]
-                for step in range(1, width):
-                    total += series[uint64(min(origin + step, last_row))] - present
-                    sums[uint64(first + step)] = total
-                continue
+        series = columns[column]
+        if stride:
             for step in steps:
-                total = 0.0
-                for lag in range(near, far, stride):
-                    total += series[uint64(max(origin + step - lag, 0))] - series[uint64(max(origin - lag, 0))]
-                sums[first + step] = total
-        for place in range(len(steps)):
-            for index in range(len(terms)):
-                value = shares[index] * np.float32(sums[ends[place, index]] - sums[starts[place, index]])
-                values[window, place, index] = min(max(value, -reach[index]), reach[index])
+                for window, origin in enumerate(origins):
+                    total = 0.0
+                    for lag in range(near, far, stride):
+                        total += series[uint64(max(origin + step - lag, 0))] - series[uint64(max(origin - lag, 0))]
+                    sums[step, window] = total
+        elif not (index and terms[index - 1, 3] == 0 and terms[index - 1, 0] == column):  # a tag's bins share sums
+            present = series[origins]
+            for step in range(1, len(sums)):
+                for window in range(len(origins)):
+                    change = series[uint64(min(origins[window] + step, last_row))] - present[window]
+                    sums[step, window] = sums[step - 1, window] + change
+        share, most = np.float32(max(stride, 1) / (far - near)), reach[index]
+        into, weight = (index, np.float32(1)) if weights is None else (0, np.float32(weights[index]))
+        for place, step in enumerate(steps):
+            end, start = (step, 0) if stride else (step - near, max(step - far, 0))
+            for window in range(len(origins) if end > 0 else 0):
+                value = share * np.float32(sums[uint64(end), window] - sums[uint64(start), window])
+                values[uint64(into), uint64(place), window] += weight * min(max(value, -most), most)
     return values

@@ -45,7 +45,7 @@ def fit_linear_path(data: Prepared, target: int, origins: np.ndarray, terms: Ter
     changes = measured_changes(data, target, sample, steps, len(data.labels) - 1)
     design = terms.design(data, sample, steps)
     moments = design.moments(changes, 1 / typical_error(changes))
-    errors = changes - design.apply(moments.solve(_FIRST_PENALTY * _mean_squares(moments)))
+    errors = changes - terms.changes(data, sample, steps, moments.solve(_FIRST_PENALTY * _mean_squares(moments)))
     moments = design.moments(changes, absolute_error_importance(errors, typical_error(errors)))
 
     # Windows overlap, so each measurement counts once, however many of them hold it.
@@ -53,7 +53,7 @@ def fit_linear_path(data: Prepared, target: int, origins: np.ndarray, terms: Ter
     relative = _by_evidence(
         moments, _groups(terms, design), _MEASUREMENT_WORTH * max(min(measured, 4 * len(sample)), 1)
     )
-    errors = changes - design.apply(moments.solve(relative * _mean_squares(moments)))
+    errors = changes - terms.changes(data, sample, steps, moments.solve(relative * _mean_squares(moments)))
     typical = typical_error(errors)
 
     terms, design, relative = _pruned(terms, design, relative)
@@ -109,6 +109,6 @@ def _pruned(terms: Terms, design: Design, relative: np.ndarray) -> tuple[Terms, 
     kept = Terms(terms.history_terms[past], terms.horizon_terms[ahead], terms.reach[np.concatenate([past, ahead])])
     return (
         kept,
-        Design(design.history[:, past], design.horizon.compress(ahead, axis=2), design.shares),
+        Design(design.history[:, past], design.horizon.T[ahead].T, design.shares),
         relative[useful],
     )

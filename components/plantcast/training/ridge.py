@@ -22,7 +22,7 @@ class Ridge(NamedTuple):
     def predict(self, data: Prepared, origins: np.ndarray) -> np.ndarray:
         """Scaled forecasts [origins, horizon, targets]."""
         steps = np.arange(1, data.layout.horizon + 1)
-        changes = [terms.design(data, origins, steps).apply(weights) for terms, weights in zip(*self, strict=True)]
+        changes = [terms.changes(data, origins, steps, weights) for terms, weights in zip(*self, strict=True)]
         return np.stack(changes, axis=-1) + data.inputs[origins, : len(changes)][:, None]
 
 
@@ -35,12 +35,10 @@ def fit_ridge(data: Prepared, train: np.ndarray, validation: np.ndarray) -> Ridg
         terms = choose_terms(data, target, train, _MOST_WEIGHTS)
         changes = measured_changes(data, target, train, steps, last_row)
         moments = terms.design(data, train, steps).moments(changes, np.ones(len(steps)))
-        design, actual = (
-            terms.design(data, validation, steps),
-            measured_changes(data, target, validation, steps, last_row),
-        )
+        actual = measured_changes(data, target, validation, steps, last_row)
         options = [moments.solve(penalty * moments.gram.diagonal() + 1e-9) for penalty in reversed(_PENALTIES)]
-        return terms, min(options, key=lambda weights: np.nansum(np.abs(design.apply(weights) - actual)))
+        errors = [np.nansum(np.abs(terms.changes(data, validation, steps, weights) - actual)) for weights in options]
+        return terms, options[np.argmin(errors)]
 
     terms, weights = zip(*side_by_side(fit_target, range(len(data.layout.targets))), strict=True)
     return Ridge(list(terms), list(weights))

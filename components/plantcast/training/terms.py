@@ -23,8 +23,8 @@ def choose_terms(data: Prepared, target: int, origins: np.ndarray, most_weights:
     ahead = horizon_terms(layout, target, int(origins[-1] - origins[0]))
     thinned = slice(None, None, max(1, len(ahead) // _MOST_HORIZON_TERMS))
     values = horizon_values(data.inputs, ahead, sample[thinned], steps)
-    values = values.reshape(changes[thinned].size, len(ahead))
-    kept = _screen(values, changes[thinned].reshape(-1, 1), min(_MOST_HORIZON_TERMS, most_weights // 2), 0)
+    values = values.reshape(changes[thinned].size, len(ahead), order="F")
+    kept = _screen(values, changes[thinned].T.reshape(-1, 1), min(_MOST_HORIZON_TERMS, most_weights // 2), 0)
     ahead, ahead_reach = ahead[kept], _reach(values[:, kept])
 
     past = history_terms(layout, target, data.inputs.shape[1])

@@ -20,20 +20,24 @@ TILE_ROWS = 16
 
 def fused_recurrence(sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell) -> Tensor:
     """The same as `reference_recurrence`, for float32 tensors on the CPU."""
-    needs_gradient = torch.is_grad_enabled() and (sequence.requires_grad or weight.requires_grad)
-    return _Recurrence.apply(sequence.contiguous(), weight, mask, cell, needs_gradient)
+    if torch.is_grad_enabled() and (sequence.requires_grad or weight.requires_grad):
+        return _Recurrence.apply(sequence.contiguous(), weight, mask, cell)
+    return _forward(sequence.contiguous(), weight, mask, cell, tiles=0)[0]
+
+
+def _forward(sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell, tiles: int) -> tuple[Tensor, Tensor]:
+    """The states, and the tape of `tiles` tiles."""
+    (batch, steps, _), units = sequence.shape, mask.shape[1]
+    states, tape = _large(batch, steps, units), _large(tiles, steps, TILE_ROWS, TAPE_FIELDS, units)
+    scratch = map(_tile_scratch, (len(weight), 4 * units, units))
+    _run(forward_pass, sequence, _padded(weight), mask, *cell, states, tape, *scratch)
+    return states, tape
 
 
 class _Recurrence(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell, record: bool) -> Tensor:
-        batch, steps, _ = sequence.shape
-        units = mask.shape[1]
-        states = _large(batch, steps, units)
-        tiles = ceil(batch / TILE_ROWS) if record else 0
-        tape = _large(tiles, steps, TILE_ROWS, TAPE_FIELDS, units)
-        scratch = map(_tile_scratch, (len(weight), 4 * units, units))
-        _run(forward_pass, sequence, _padded(weight), mask, *cell, states, tape, *scratch)
+    def forward(ctx: Any, sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell) -> Tensor:
+        states, tape = _forward(sequence, weight, mask, cell, ceil(len(sequence) / TILE_ROWS))
         ctx.save_for_backward(sequence, weight, mask, states, tape)
         ctx.cell = cell
         return states
@@ -60,7 +64,7 @@ class _Recurrence(torch.autograd.Function):
             operands.T,
             *scratch,
         )
-        return d_sequence if wanted_inputs else None, d_weight[: len(weight), : 4 * units], None, None, None
+        return d_sequence if wanted_inputs else None, d_weight[: len(weight), : 4 * units], None, None
 
 
 def _run(kernel: Callable, *arguments: Tensor | int) -> None:
