@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,6 +32,21 @@ def test_a_cleaned_row_depends_on_no_later_row_and_on_no_starting_point(seed, cu
     whole = clean_tag(values, 0, z, 10, 0.1, smoothing)[0]
     np.testing.assert_allclose(clean_tag(values[:cut], 0, z, 10, 0.1, smoothing)[0], whole[:cut])
     np.testing.assert_allclose(clean_tag(values, cut, z, 10, 0.1, smoothing)[0], whole[cut:])
+
+
+@given(st.integers(0, 99), st.sampled_from([1.5, 3.0]), st.integers(2, 12), st.integers(1, 5))
+def test_cleaning_equals_its_rules_written_in_pandas(seed, z, window, smoothing):
+    random = np.random.default_rng(seed)
+    values = np.where(random.random(200) < random.random(), np.nan, random.standard_t(2, 200))
+    measured = pd.Series(values).dropna()
+    before = measured.shift().rolling(window)
+    distance = (measured - before.mean()).abs()
+    suspect = distance > z * before.std().clip(lower=0.3)
+    held_back = suspect & ~(suspect.shift(fill_value=False) & (measured.diff().abs() < distance))
+    expected = measured.mask(held_back).reindex(range(200)).ffill().rolling(smoothing, min_periods=1).mean()
+    cleaned, outliers = clean_tag(values, 0, z, window, 0.3, smoothing)
+    np.testing.assert_allclose(cleaned, expected, atol=1e-9)
+    assert outliers == held_back.sum()
 
 
 @pytest.mark.parametrize("z", [2.2, 3.0, 10.0])

@@ -1,15 +1,16 @@
 """Trailing outlier removal, forward fill and smoothing. No output reads a later input."""
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from ..compiling import compiled
 
-LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
+_LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
 RULES = np.dtype(
     [(name, float) for name in ("center", "spread", "jitter", "lowest", "highest", "z")]
     + [(name, int) for name in ("delay", "smoothing")]
 )
+_helper = njit(error_model="numpy")  # a check for division by zero would keep loops from being vectors
 
 
 @compiled()
@@ -24,13 +25,30 @@ def clean_tags(
         if rule.spread == 0:  # no weight was ever trained on its moves
             continue
         valid[: rule.delay] = np.nan
-        for row in range(rows - rule.delay):
-            value = tags[index, row] if row < known else ahead[index, row - known]
-            valid[row + rule.delay] = value if rule.lowest <= value <= rule.highest else np.nan
+        _copy_valid(tags[index], rule.lowest, rule.highest, valid[rule.delay :])
+        _copy_valid(ahead[index], rule.lowest, rule.highest, valid[known + rule.delay :])
         cleaned, outliers[index] = clean_tag(valid, first, rule.z, window, rule.jitter, rule.smoothing)
-        for row, value in enumerate((cleaned - rule.center) / rule.spread):
-            scaled[index, row] = 0 if np.isnan(value) else min(max(value, -LARGEST_SCALED), LARGEST_SCALED)
+        _scale(cleaned, rule.center, rule.spread, 0.0, scaled[index])
     return scaled, outliers
+
+
+@compiled()
+def valid_values(tags: np.ndarray, rules: np.ndarray) -> np.ndarray:
+    """[tags, rows], NaN where a value is missing or invalid."""
+    valid = np.empty(tags.shape)
+    for index, rule in enumerate(rules):
+        _copy_valid(tags[index], rule.lowest, rule.highest, valid[index])
+    return valid
+
+
+@compiled()
+def scaled_labels(valid: np.ndarray, rules: np.ndarray, rows: int) -> np.ndarray:
+    """[tags, rows], NaN where `valid` is and past its end."""
+    labels = np.full((len(valid), rows), np.nan, np.float32)
+    for index, rule in enumerate(rules):
+        if rule.spread:
+            _scale(valid[index], rule.center, rule.spread, np.nan, labels[index])
+    return labels
 
 
 @compiled()
@@ -50,37 +68,51 @@ def clean_tag(
         start -= 1
         run_up += not np.isnan(values[start])
 
-    filled = np.empty(len(values) - start)
-    recent = np.empty(window)
-    seen, slot, outliers, held, last_suspect = 0, 0, 0, np.nan, np.nan
-    for row in range(start, len(values)):
-        value = values[row]
-        if not np.isnan(value):
-            suspect, keep = False, True
-            if seen >= window and z < np.inf:
-                mean = _mean(recent)
-                distance = abs(value - mean)
-                suspect = distance > z * least_deviation and distance > z * _deviation(recent, mean)
-                keep = not suspect or abs(value - last_suspect) < distance
-            last_suspect = value if suspect else np.nan
-            if keep:
-                held = value
-            outliers += not keep and row >= first
-            recent[slot] = value
-            seen, slot = seen + 1, slot + 1 if slot + 1 < window else 0
-        filled[row - start] = held
-    return _trailing_mean(filled, smoothing)[first - start :], outliers
+    filled = values[start:].copy()
+    outliers = _blank_outliers(filled, first - start, z, window, least_deviation) if z < np.inf else 0
+    leading = int(len(filled) > 0 and np.isnan(filled[0]))
+    for row in range(1, len(filled)):
+        if np.isnan(filled[row]):
+            filled[row] = filled[row - 1]
+            leading += np.isnan(filled[row])
+    if smoothing > 1:
+        _smooth(filled[leading:], smoothing)
+    return filled[first - start :], outliers
 
 
-@njit(inline="always")
-def _mean(values: np.ndarray) -> float:
-    total = 0.0
-    for index in range(len(values)):
-        total += values[index]
-    return total / len(values)
+@_helper
+def _copy_valid(values: np.ndarray, lowest: float, highest: float, into: np.ndarray) -> None:
+    for row in range(min(len(values), len(into))):
+        into[row] = values[row] if lowest <= values[row] <= highest else np.nan
 
 
-@njit
+@_helper
+def _scale(values: np.ndarray, center: float, spread: float, missing: float, into: np.ndarray) -> None:
+    for row in range(len(values)):
+        value = (values[row] - center) / spread
+        into[row] = missing if np.isnan(value) else min(max(value, -_LARGEST_SCALED), _LARGEST_SCALED)
+
+
+@_helper
+def _blank_outliers(values: np.ndarray, first: int, z: float, window: int, least_deviation: float) -> int:
+    """Returns how many of them lie from row `first` on."""
+    rows, measured, count = np.empty(len(values), np.int64), np.empty(len(values)), 0
+    for row in range(len(values)):
+        rows[uint64(count)], measured[uint64(count)] = row, values[row]
+        count += not np.isnan(values[row])
+    means, judged = _trailing_means(measured[:count], window)[window - 1 :], measured[window:count]
+    outliers, last_suspect = 0, -2
+    for place in range(len(judged)):
+        distance = abs(judged[place] - means[place])
+        if distance > z * least_deviation and distance > z * _deviation(measured[place:][:window], means[place]):
+            if last_suspect < place - 1 or abs(judged[place] - judged[place - 1]) >= distance:
+                values[rows[window + place]] = np.nan
+                outliers += rows[window + place] >= first
+            last_suspect = place
+    return outliers
+
+
+@_helper
 def _deviation(values: np.ndarray, mean: float) -> float:
     squares = 0.0
     for value in values:
@@ -88,14 +120,20 @@ def _deviation(values: np.ndarray, mean: float) -> float:
     return np.sqrt(squares / (len(values) - 1))
 
 
-@njit
-def _trailing_mean(values: np.ndarray, width: int) -> np.ndarray:
-    if width == 1:
-        return values
-    means = np.empty_like(values)
-    first_measured = 0
-    for row in range(len(values)):
-        first_measured += np.isnan(values[row])
-        since = min(max(row - width + 1, first_measured), row)
-        means[row] = _mean(values[since : row + 1])
+@_helper
+def _smooth(values: np.ndarray, width: int) -> None:
+    for row, mean in enumerate(_trailing_means(values, width)):
+        values[row] = mean
+
+
+@_helper
+def _trailing_means(values: np.ndarray, width: int) -> np.ndarray:
+    """Of each value and up to `width` - 1 before it. Unlike a running sum, it keeps no trace of a wild one."""
+    means = np.zeros(len(values))
+    for lag in range(width):
+        later = means[lag:]
+        for row in range(len(later)):
+            later[row] += values[row]
+    for row in range(len(means)):
+        means[row] /= min(row + 1, width)
     return means

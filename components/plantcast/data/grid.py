@@ -18,6 +18,7 @@ Times = TypeVar("Times", pd.Timestamp, pd.DatetimeIndex)
 # Beyond this the span is far more likely a stray date or a wrong step than a plant's history.
 MAX_STEPS_PER_RECORD = 200
 _STRAY_GAP = pd.Timedelta(days=3650)
+_STEADY = pd.offsets.Tick | pd.offsets.Day
 _NO_JITTER = pd.Timedelta(0)
 _MOST_JITTER = 0.1  # of a step
 
@@ -36,7 +37,7 @@ class Grid:
         midnight = _in_zone(times[0].tz_localize(None).normalize(), times.tz)
         plain = cls(step, midnight)
         wall = times if isinstance(plain.offset, pd.offsets.Tick) else times.tz_localize(None)
-        steady = isinstance(plain.offset, pd.offsets.Tick | pd.offsets.Day)
+        steady = isinstance(plain.offset, _STEADY)
         phases = (wall - wall[0]) % plain.length if steady else wall - wall.normalize()
         _, first, counts = np.unique(phases, return_index=True, return_counts=True)
         point = times[first[counts.argmax()]] if counts.max() > len(times) / 2 else midnight
@@ -71,7 +72,7 @@ class Grid:
     def length(self) -> pd.Timedelta:
         """The shortest that one step can be, clock changes aside."""
         offset = self.offset
-        if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
+        if isinstance(offset, _STEADY):
             return pd.Timedelta(offset.nanos).as_unit("us")  # nanoseconds overflow at a stray date 300 years off
         return pd.Timedelta(np.diff(pd.date_range("2001-01-01", periods=13, freq=offset, unit="us")).min())
 
@@ -98,7 +99,7 @@ class Grid:
             wall = self._wall.floor(time.tz_convert(zone).tz_localize(None))
             # In the first pass of a repeated hour, that hour's grid time is still to come.
             return floor if (floor := _in_zone(wall, zone)) <= time else _in_zone(wall - offset, zone)
-        if isinstance(offset, pd.offsets.Tick | pd.offsets.Day):
+        if isinstance(offset, _STEADY):
             return self.point + ((time - self.point) // self.length) * self.length
         steps = (time - self.point) // self.length
         while self.point + steps * offset > time:
@@ -147,14 +148,21 @@ class Grid:
         """Sorted `records` on the grid, up to `end`: the mean of each step's values, NaN where it has none."""
         times = records.index
         end = times[-1] if end is None else end
+        if self._is_whole(times, end):
+            return records
         self.check_span(times, end, records.shape[1])
         grid = self.span(times[0], end)
-        if grid.equals(times):
-            return records
         rows = grid.searchsorted(times)
         # Grouping is only paid for where records share a step.
         by_row = records.groupby(rows).mean() if (np.diff(rows) == 0).any() else records.set_axis(rows)
         return by_row.reindex(pd.RangeIndex(len(grid))).set_axis(grid)
+
+    def _is_whole(self, times: pd.DatetimeIndex, end: pd.Timestamp) -> bool:
+        """Whether `times` are every grid time up to `end`, on a grid whose steps are all alike."""
+        moments, length = times.values, self.length.asm8
+        if self._wall or moments[-1] != end.asm8 or (moments[0] - self.point.asm8) % length:
+            return False
+        return isinstance(self.offset, _STEADY) and bool((np.diff(moments) == length).all())
 
     def _off_grid(self, times: pd.DatetimeIndex) -> pd.TimedeltaIndex:
         """How long after its nearest grid time each one lies; zero where steps are months or the like."""

@@ -58,7 +58,7 @@ def _outside(codes: Sequence[float], levels: np.ndarray) -> tuple[float, ...]:
 
 
 def mask_codes(records: pd.DataFrame, codes: Mapping[str, Sequence[float]]) -> pd.DataFrame:
-    if not (hits := _hits(records, codes)):
+    if not codes or not (hits := _hits(records, codes)):
         return records
     values = records.to_numpy(float, copy=True)
     for tag, (_, rows) in hits.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..config import Cleaning
-from .cleaning import LARGEST_SCALED, RULES, clean_tag, clean_tags
+from .cleaning import RULES, clean_tag, clean_tags, scaled_labels, valid_values
 from .layout import Layout
 from .scaling import TagStatistics
 
@@ -27,7 +27,7 @@ class Prepared:
 
     def labels_after(self, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, outputs]"""
-        return self.labels.take(origins[:, None] + np.arange(1, self.layout.horizon + 1), axis=0)
+        return self.labels[origins[:, None] + np.arange(1, self.layout.horizon + 1)]
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ class Preprocessor:
 
     def measurements(self, values: np.ndarray, count: int) -> np.ndarray:
         """The first `count` columns, NaN where a value is missing or invalid. Scores and losses use these."""
-        part, statistics = values[:, :count], self.statistics
-        return np.where((part >= statistics.lowest[:count]) & (part <= statistics.highest[:count]), part, np.nan)
+        return valid_values(values.T[:count], self._rules[:count]).T
 
     def latest_measurements(self, values: np.ndarray) -> np.ndarray:
         """Each target's last measurement known at each row: the persistence forecast."""
@@ -56,9 +55,9 @@ class Preprocessor:
             values, np.full((ahead, values.shape[1]), np.nan), first, slice(values.shape[1])
         )
         step_numbers = (table.index.values[first:] - grid.point.to_datetime64()) // grid.length.to_numpy()
-        labels = np.full((len(inputs), len(self.layout.outputs)), np.nan, dtype=np.float32)
-        labels[: len(values) - first] = self._labels(values[first:])
-        return Prepared(self.layout, inputs, labels, step_numbers, outliers)
+        count = len(self.layout.outputs)
+        labels = scaled_labels(self.measurements(values[first:], count).T, self._rules[:count], len(inputs))
+        return Prepared(self.layout, inputs, labels.T, step_numbers, outliers)
 
     def with_plan(self, data: Prepared, values: np.ndarray, plan: np.ndarray) -> Prepared:
         """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""
@@ -82,12 +81,6 @@ class Preprocessor:
         rules["z"] = np.inf if cleaning.outlier_z == "off" else cleaning.outlier_z
         rules["z"][layout.planned_columns], rules["smoothing"][layout.planned_columns] = np.inf, 1
         return rules
-
-    def _labels(self, values: np.ndarray) -> np.ndarray:
-        count, statistics = len(self.layout.outputs), self.statistics
-        spread = np.where(statistics.spread[:count] > 0, statistics.spread[:count], np.nan)
-        scaled = (self.measurements(values, count) - statistics.center[:count]) / spread
-        return scaled.clip(-LARGEST_SCALED, LARGEST_SCALED)
 
     def to_plant_units(self, scaled: np.ndarray) -> np.ndarray:
         """Scaled outputs [..., outputs] as targets in plant units, inside their limits."""
