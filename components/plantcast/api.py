@@ -9,9 +9,10 @@ from pydantic import ValidationError
 
 from .config import Plant
 from .data.layout import read_options
-from .data.reading import parse_time, read_records, records_from_frame
+from .data.reading import parse_time, read_records
 from .data.sources import read_source
 from .errors import ConfigError
+from .forecaster.frames import read_frame
 from .forecaster.situation import Forecast, Situation
 from .plant_file import describe_problems, load_plant
 from .registry.store import Store
@@ -88,5 +89,5 @@ class AreaModel:
     def _read(self, table: Table) -> pd.DataFrame:
         options = read_options(self.area)
         if isinstance(table, pd.DataFrame):
-            return records_from_frame(table, options).values
+            return read_frame(table, self.forecaster.layout, options)
         return read_records(Path(table), options).values

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantcast.data.reading import ReadOptions, records_from_frame
 from plantcast.errors import DataError, ModelError
 from plantcast.evaluation.scores import errors_by
 from plantcast.forecaster.forecasting import backtest, forecast
-from plantcast.forecaster.frames import forecast_frame
+from plantcast.forecaster.frames import forecast_frame, read_frame
 from plantcast.forecaster.intervals import Intervals, Points
 from plantcast.forecaster.storage import load_forecaster, save_forecaster
 from plantcast.models.families import FAMILIES
@@ -176,6 +177,42 @@ def test_a_forecast_does_not_depend_on_earlier_forecasts(fitted, row, column):
     records.iloc[row, column] += 1
     forecast(fresh, records[:100])
     assert_same(forecast(used, records), forecast(fresh, records))
+
+
+@pytest.mark.parametrize("timezone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame,
+        lambda frame: frame[::-1],
+        lambda frame: frame[["valve"]],
+        lambda frame: frame.astype("float32"),
+        lambda frame: frame.astype("Float64"),
+        lambda frame: frame.assign(valve=np.inf),
+        lambda frame: frame.assign(valve="Bad"),
+        lambda frame: frame.iloc[[0, 1, 1, 2]],
+        lambda frame: frame.set_axis(frame.index.as_unit("ns")),
+        lambda frame: frame.tz_localize("Asia/Tokyo"),
+        lambda frame: frame.reset_index(),
+    ],
+)
+def test_a_frame_that_skips_the_reader_is_one_that_the_reader_would_leave_alone(forecaster, change, timezone):
+    frame, options = change(tank(40)), ReadOptions("time", timezone)
+    read, expected = read_frame(frame, forecaster.layout, options), records_from_frame(frame, options).values
+    assert (list(read), list(read.index), read.index.unit) == (list(expected), list(expected.index), "us")
+    np.testing.assert_array_equal(read.to_numpy(), expected.to_numpy(), strict=True)
+
+
+def test_editing_a_forecast_changes_neither_the_records_nor_the_next_forecast(forecaster):
+    records = tank().astype(float).copy()
+    table = forecast(forecaster, records).table
+    expected = pd.DataFrame({name: column.tolist() for name, column in table.items()})
+    table.loc[0] = table.loc[3]
+    table.insert(1, "note", "edited")
+    del table["lower"]
+    table.columns.name = "edited"
+    pd.testing.assert_frame_equal(forecast(forecaster, records).table, expected)
+    pd.testing.assert_frame_equal(records, tank().astype(float))
 
 
 def test_rows_written_ahead_do_not_count_as_fitted():

@@ -1,15 +1,27 @@
 """The served form of a forecast: frames of records and plan in, one frame of plain values out."""
 
+import numpy as np
 import pandas as pd
 
 from ..data.layout import Layout, read_options
-from ..data.reading import parse_time, records_from_frame
+from ..data.reading import ReadOptions, parse_time, records_from_frame
 from ..data.size_limits import MAX_CELLS
 from ..errors import DataError
 from ..names import match_names
 from .model import Forecaster
-from .records import resolve_origin
+from .records import resolve_origin, tag_frame
 from .situation import Forecast, Situation
+
+
+def read_frame(frame: pd.DataFrame, layout: Layout, options: ReadOptions) -> pd.DataFrame:
+    """Finite numbers of the model's own tags, on sorted times, leave the reader nothing to interpret."""
+    times, names = frame.index, tuple(frame.columns.tolist())
+    in_order = isinstance(times, pd.DatetimeIndex) and times.is_monotonic_increasing
+    if in_order and (times.tz or not options.timezone) and len(set(names) & set(layout.columns)) == len(names):
+        values = frame.to_numpy()
+        if values.size and values.dtype == float and not np.isinf(values).any():
+            return tag_frame(values, times if times.unit == "us" else times.as_unit("us"), names)
+    return records_from_frame(frame, options).values
 
 
 def open_frames(
@@ -25,7 +37,7 @@ def open_frames(
     `most_cells` holds for the records on their grid.
     """
     layout, options = forecaster.layout, read_options(forecaster.layout)
-    records = records_from_frame(frame, options).values
+    records = read_frame(frame, layout, options)
     if len(records):
         first, last = records.index[[0, -1]]
         if (cells := (last - first) // layout.grid.length * len(layout.columns)) > most_cells:
@@ -36,7 +48,7 @@ def open_frames(
     at, with_plan = parse_time(origin, options) if origin else None, with_controls and plan is None
     situation = Situation.of(forecaster, records, at, with_plan)
     if plan is not None:
-        return situation, records_from_frame(plan, options).values
+        return situation, read_frame(plan, layout, options)
     ahead = _rows_ahead(layout, records, situation.origin)
     if with_plan and not at and ahead is not None and situation.origin != resolve_origin(layout, records):
         situation.notes.append(

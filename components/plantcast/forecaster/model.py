@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from ..data.layout import Layout
 from ..data.preprocessing import Prepared, Preprocessor
@@ -18,6 +19,9 @@ from ..models.network import Network, network_columns
 from ..models.weights import count_weights
 from .experience import Experience
 from .intervals import Intervals, Points
+
+_COLUMNS = pd.Index(["origin", "time", "tag", "forecast", "lower", "upper"])
+_PLACES = np.split(np.arange(len(_COLUMNS)), [1, 2, 3])  # the three numbers share a block
 
 
 class DriftReference(NamedTuple):
@@ -42,7 +46,7 @@ class PointModel:
     def parameters(self) -> int:
         return count_weights(self.network) + (self.base.parameters() if self.base else 0)
 
-    @property
+    @cached_property
     def history(self) -> int:
         """How many rows up to an origin it reads. It works with fewer."""
         rows = max(self.network.architecture.history, self.base.history() if self.base else 0)
@@ -85,18 +89,20 @@ class Forecaster:
         """The forecast file's rows, in the order origin, time, tag."""
         layout = self.layout
         low, high = layout.limits[: len(layout.targets)].T
-        lower, upper = (bound.clip(low, high) for bound in self.intervals.around(points))
-        window, step, target = np.indices(points.values.shape).reshape(3, -1)
-        columns = {
-            "origin": times.array.take(origins[window]),
-            "time": times.array.take(origins[window] + step + 1),
-            "tag": self._tags.take(target),
-            "forecast": points.values.ravel(),
-            "lower": lower.ravel(),
-            "upper": upper.ravel(),
-        }
-        return pd.DataFrame(columns, copy=False)
+        numbers = np.array([points.values, *self.intervals.around(points)])
+        numbers[1:].clip(low, high, out=numbers[1:])
+        starts = origins.repeat(points.values[0].size)
+        step, tags = self._one_forecast
+        if len(origins) > 1:
+            step, tags = np.tile(step, len(origins)), tags.take(np.arange(len(starts)) % len(tags))
+        blocks = times.array.take(starts), times.array.take(starts + step), tags.copy(), numbers.reshape(3, -1)
+        # The plain constructor takes longer than the network does.
+        return create_dataframe_from_blocks(
+            list(zip(blocks, _PLACES, strict=True)), pd.RangeIndex(len(starts)), _COLUMNS.view()
+        )
 
     @cached_property
-    def _tags(self) -> pd.api.extensions.ExtensionArray:
-        return pd.array(self.layout.targets, dtype="str")
+    def _one_forecast(self) -> tuple[np.ndarray, pd.api.extensions.ExtensionArray]:
+        """The step and the tag of each row."""
+        horizon, targets = self.layout.horizon, self.layout.targets
+        return np.arange(1, horizon + 1).repeat(len(targets)), pd.array(targets * horizon, dtype="str")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
 from ..data.layout import Layout
 from ..data.missing_codes import mask_codes
@@ -18,6 +19,10 @@ def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what
     """The columns `tags`, in the model's spelling and time zone."""
     if not len(records):
         raise DataError(f"There are no rows in {what}.")
+    times = layout.grid.align(records.index, what)
+    if records.columns is _names(tuple(tags)) and times is records.index:
+        return records
+    values = records.to_numpy(float)
     if (present := records.columns.tolist()) != list(tags):
         found = match_names(tags, present)
         if missing := [tag for tag in tags if tag not in found]:
@@ -28,10 +33,13 @@ def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what
                 * (tags == layout.columns)
             )
         places = {name: place for place, name in enumerate(present)}
-        values = records.to_numpy().T[[places[found[tag]] for tag in tags]].T
-        records = pd.DataFrame(values, records.index, _names(tuple(tags)), copy=False)
-    times = layout.grid.align(records.index, what)
-    return records if times is records.index else records.set_axis(times)
+        values = values.T[[places[found[tag]] for tag in tags]].T
+    return tag_frame(values, times, tags)
+
+
+def tag_frame(values: np.ndarray, times: pd.DatetimeIndex, tags: Sequence[str]) -> pd.DataFrame:
+    """In one block, so that `to_numpy` copies nothing."""
+    return create_dataframe_from_blocks([(values.T, np.arange(len(tags)))], times, _names(tuple(tags)))
 
 
 @lru_cache(maxsize=256)
@@ -96,7 +104,7 @@ def planned_values(
 def check_limits(plan: pd.DataFrame, layout: Layout) -> None:
     values, tags = plan.to_numpy(), plan.columns.tolist()
     low, high = layout.limits[[layout.columns.index(tag) for tag in tags]].T
-    for row, column in np.argwhere((values < low) | (values > high)):
+    for row, column in zip(*((values < low) | (values > high)).nonzero(), strict=True):
         raise DataError(
             f"The plan sets {tags[column]} to {values[row, column]:g} at {plan.index[row]}, "
             f"outside its limits of {low[column]:g} to {high[column]:g}."
