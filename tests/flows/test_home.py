@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from plantcast.errors import without_credentials
 from plantcast.registry.store import Store
 from plantcast.registry.versions import aliases
-from plants import cli, tank, write_plant
+from plants import cli, cli_environment, tank, write_plant
 
 
 def test_two_runs_at_once_on_a_new_home(home, tmp_path):
@@ -19,6 +21,18 @@ def test_two_runs_at_once_on_a_new_home(home, tmp_path):
     assert sorted(int(each.version) for each in store.client.search_model_versions()) == [1, 2]
     assert aliases(store, "works-a") == {"challenger": 2}
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
+
+
+def test_the_embedded_prefect_answers_only_the_command_that_started_it(home):
+    script = """
+import httpx
+from plantcast_flows.orchestrator import check_api, orchestrated
+with orchestrated() as address:
+    check_api()
+    print(httpx.post(f"{address}/api/flows/filter", json={}, trust_env=False, timeout=120).status_code)
+"""
+    done = subprocess.run([sys.executable, "-c", script], env=cli_environment(home), capture_output=True, text=True)
+    assert done.stdout == "401\n", done.stderr
 
 
 def test_an_unreachable_prefect_stops_it_before_training(home, tmp_path):

@@ -92,6 +92,15 @@ def test_drift_emits_an_event_and_retrains(api, works):
     assert "| drift | alarm |" in summary(api, "monitoring", works)
 
 
+def test_monitoring_promotes_a_first_champion_unless_it_only_looks_back(api, works):
+    works.register(strong())
+    works.write(RECORDS, promotion={"automatic": True}, monitoring=FRESH)
+    unattended.monitor(str(works.file), at=str(RECORDS.index[1000]))
+    assert works.champion is None
+    unattended.monitor(str(works.file))
+    assert works.champion == event(api, "monitored", works)["version"] == 1
+
+
 def test_the_monitor_command_can_exit_on_an_alarm(api, works):
     works.crown(strong())
     result = cli(works.home, "monitor", works.file, "--strict", PREFECT_API_URL=str(api.base_url))

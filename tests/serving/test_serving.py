@@ -1,8 +1,10 @@
 # ruff: noqa: F811
 import gzip
 import json
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -144,6 +146,21 @@ def test_a_champion_that_does_not_load_leaves_the_last_one_answering(works):
     assert client.post(ROUTE, json={"records": columns(PAST)}).json()["version"] == 1
     assert client.get("/health").json() == {"status": "degraded"}
     assert "version 2" in client.get("/areas").json()["tank"]["problem"]
+
+
+def test_while_the_store_is_out_forecasts_go_on_and_the_report_says_why_it_cannot(works, monkeypatch):
+    monkeypatch.setenv("PLANTCAST_HOME", str(works.folder / "home"))
+    works = Works(works.folder, works.folder / "home")
+    works.crown(strong())
+    champions = Champions(works.store, works.plant, print)
+    champions.refresh()
+    with closing(sqlite3.connect(works.home / "mlflow.db")) as database:
+        database.execute("alter table registered_models rename to out_of_reach")
+    champions.refresh()
+    client = client_for(champions)
+    assert client.post(ROUTE, json={"records": columns(PAST)}).json()["version"] == 1
+    refused = client.get("/areas/tank/report")
+    assert refused.status_code == 503 and "needs MLflow" in refused.json()["detail"]
 
 
 @pytest.mark.parametrize("token", ["", "short"])
