@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantcast.data import size_limits
 from plantcast.data.reading import ReadOptions, records_from_frame
 from plantcast.errors import DataError, ModelError
 from plantcast.evaluation.scores import errors_by
@@ -201,6 +202,16 @@ def test_a_frame_that_skips_the_reader_is_one_that_the_reader_would_leave_alone(
     read, expected = read_frame(frame, forecaster.layout, options), records_from_frame(frame, options).values
     assert (list(read), list(read.index), read.index.unit) == (list(expected), list(expected.index), "us")
     np.testing.assert_array_equal(read.to_numpy(), expected.to_numpy(), strict=True)
+
+
+def test_a_tidy_frame_is_copied_and_held_to_the_size_limits(forecaster, monkeypatch):
+    frame = tank().astype(float).copy()
+    read = read_frame(frame, forecaster.layout, ReadOptions())
+    frame.iloc[-1, 0] = -1
+    assert read.iloc[-1, 0] == tank().iloc[-1, 0]
+    monkeypatch.setattr(size_limits, "MAX_ROWS", 100)
+    with pytest.raises(DataError, match="the limit is 100"):
+        read_frame(frame, forecaster.layout, ReadOptions())
 
 
 def test_editing_a_forecast_changes_neither_the_records_nor_the_next_forecast(forecaster):

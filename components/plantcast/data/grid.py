@@ -159,7 +159,7 @@ class Grid:
 
     def _is_whole(self, times: pd.DatetimeIndex, end: pd.Timestamp) -> bool:
         """Whether `times` are every grid time up to `end`, on a grid whose steps are all alike."""
-        moments, length = times.values, self.length.asm8
+        moments, length = times.to_numpy("datetime64[us]"), self.length.asm8
         if self._wall or moments[-1] != end.asm8 or (moments[0] - self.point.asm8) % length:
             return False
         return isinstance(self.offset, _STEADY) and bool((np.diff(moments) == length).all())

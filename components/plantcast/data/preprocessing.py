@@ -54,7 +54,8 @@ class Preprocessor:
         inputs, outliers = self._inputs(
             values, np.full((ahead, values.shape[1]), np.nan), first, slice(values.shape[1])
         )
-        step_numbers = (table.index.values[first:] - grid.point.to_datetime64()) // grid.length.to_numpy()
+        moments = table.index.to_numpy("datetime64[us]")[first:]
+        step_numbers = (moments - grid.point.to_datetime64()) // grid.length.to_numpy()
         count = len(self.layout.outputs)
         labels = scaled_labels(self.measurements(values[first:], count).T, self._rules[:count], len(inputs))
         return Prepared(self.layout, inputs, labels.T, step_numbers, outliers)

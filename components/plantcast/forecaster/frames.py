@@ -5,21 +5,30 @@ import pandas as pd
 
 from ..data.layout import Layout, read_options
 from ..data.reading import ReadOptions, parse_time, records_from_frame
-from ..data.size_limits import MAX_CELLS
+from ..data.reading.records import SIZE_CURE
+from ..data.size_limits import MAX_CELLS, check_size
 from ..errors import DataError
 from ..names import match_names
 from .model import Forecaster
 from .records import resolve_origin, tag_frame
 from .situation import Forecast, Situation
 
+_PLAIN_TYPES = {np.dtype(float), np.dtype(int)}
+
 
 def read_frame(frame: pd.DataFrame, layout: Layout, options: ReadOptions) -> pd.DataFrame:
-    """Finite numbers of the model's own tags, on sorted times, leave the reader nothing to interpret."""
-    times, names = frame.index, tuple(frame.columns.tolist())
-    in_order = isinstance(times, pd.DatetimeIndex) and times.is_monotonic_increasing
-    if in_order and (times.tz or not options.timezone) and len(set(names) & set(layout.columns)) == len(names):
-        values = frame.to_numpy()
-        if values.size and values.dtype == float and not np.isinf(values).any():
+    """Numbers and blanks of the model's own tags, on sorted times, leave the reader nothing to interpret."""
+    times, names = frame.index, frame.columns.tolist()
+    if (
+        isinstance(times, pd.DatetimeIndex)
+        and times.is_monotonic_increasing
+        and (times.tz or not options.timezone)
+        and len(set(names) & set(layout.columns)) == len(names)
+        and set(frame.dtypes.values) <= _PLAIN_TYPES
+    ):
+        check_size("The table", len(times), len(names), SIZE_CURE)
+        values = np.asfortranarray(frame.to_numpy(float, copy=True))
+        if values.size and not np.isinf(values).any():
             return tag_frame(values, times if times.unit == "us" else times.as_unit("us"), names)
     return records_from_frame(frame, options).values
 

@@ -19,10 +19,6 @@ def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what
     """The columns `tags`, in the model's spelling and time zone."""
     if not len(records):
         raise DataError(f"There are no rows in {what}.")
-    times = layout.grid.align(records.index, what)
-    if records.columns is _names(tuple(tags)) and times is records.index:
-        return records
-    values = records.to_numpy(float)
     if (present := records.columns.tolist()) != list(tags):
         found = match_names(tags, present)
         if missing := [tag for tag in tags if tag not in found]:
@@ -33,12 +29,13 @@ def select_tags(records: pd.DataFrame, tags: Sequence[str], layout: Layout, what
                 * (tags == layout.columns)
             )
         places = {name: place for place, name in enumerate(present)}
-        values = values.T[[places[found[tag]] for tag in tags]].T
-    return tag_frame(values, times, tags)
+        records = tag_frame(records.to_numpy().T[[places[found[tag]] for tag in tags]].T, records.index, tags)
+    times = layout.grid.align(records.index, what)
+    return records if times is records.index else records.set_axis(times)
 
 
 def tag_frame(values: np.ndarray, times: pd.DatetimeIndex, tags: Sequence[str]) -> pd.DataFrame:
-    """In one block, so that `to_numpy` copies nothing."""
+    """In one block, so that `to_numpy` copies nothing. Nobody else may hold `values`."""
     return create_dataframe_from_blocks([(values.T, np.arange(len(tags)))], times, _names(tuple(tags)))
 
 
