@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import httpx
 import pytest
 
 from plantcast.plant_file import load_plant
@@ -23,6 +24,8 @@ from plants import cli_environment, fit, tank, write_plant
 
 RECORDS = tank(1200)
 PINNED = {"network": {"units": [26], "history": 8}, "autoencoder": {"epochs": 2, "samples_per_epoch": 20_000}}
+# By default client and server both drop an idle connection after 5 s, and a request sent just then is lost.
+BRIEF_KEEP_ALIVE = httpx.Limits(keepalive_expiry=1)
 _numbers = itertools.count()
 
 

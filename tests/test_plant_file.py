@@ -26,6 +26,13 @@ def test_an_area_overrides_defaults_key_by_key(tmp_path):
     assert (area.search.trials, area.search.sampler) == (5, "paper")
 
 
+def test_two_areas_cannot_write_one_forecast_file(tmp_path):
+    shared = {"area": f"{AREA}  b:\n{AREA}", "top": "defaults:\n  schedule: {out: latest.csv}\n"}
+    with pytest.raises(ConfigError, match="a and b would replace each other's forecast in latest"):
+        load(tmp_path, **shared)
+    assert load(tmp_path, "    schedule: {out: b.csv}\n", **shared).area("b").schedule.out == Path("b.csv")
+
+
 def test_tag_names_that_yaml_would_convert_stay_text(tmp_path):
     assert load(tmp_path, "    controls: [NO, 010, 1.50, on]\n").area("a").controls == ("NO", "010", "1.50", "on")
 

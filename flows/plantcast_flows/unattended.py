@@ -9,6 +9,8 @@ from prefect.states import Completed, Failed, State
 
 from plantcast.api import AreaModel
 from plantcast.config import Plant
+from plantcast.data.reading import wait_for_writers
+from plantcast.data.sources import source_files
 from plantcast.data.writing import check_output, write_csv
 from plantcast.errors import TrainingError
 from plantcast.plant_file import load_plant
@@ -38,6 +40,7 @@ def train(plant_file: str, areas: list[str] | None = None) -> State:
     with ExitStack() as turns:
         for area in sorted(set(areas or plant.areas)):  # one order for all, so that two runs cannot block each other
             turns.enter_context(turn_of(plant.model_name(area)))
+            wait_for_writers(source_files(plant.area(area)))
         return Completed() if _train(plant_file, areas) else Failed(message="Training failed; see its subflow.")
 
 
@@ -51,6 +54,7 @@ def forecast(plant_file: str, areas: list[str] | None = None) -> State:
         if out:
             check_output(out, [Path(plant_file), plan, *(each.source for each in plant.areas.values())])
         model = AreaModel(plant, name, store=store)
+        wait_for_writers(source_files(area) + ([plan] if plan else []))
         version, (table, notes) = model.version, model.forecast(plan)
         keep_forecast(store, plant.plant, name, int(version.version), table)
         if out:
@@ -71,6 +75,7 @@ def monitor(plant_file: str, areas: list[str] | None = None, at: str | None = No
     alarmed = []
 
     def monitor_area(store: Store, plant: Plant, name: str) -> Rows:
+        wait_for_writers(source_files(plant.area(name)))
         health = check_health(store, plant, name, at)
         say(f"{name}: version {health.version}, scored on {health.scored}")
         for check in health.checks:

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from plantcast.data import secrets
+from plantcast.data.reading.writers import read_whole
 from plantcast.data.sources import read_source
 from plantcast.data.table import read_area
 from plantcast.data.writing import check_output
@@ -139,3 +140,17 @@ def test_clock_changes_lose_no_hour_and_a_conflict_is_reported(area, tmp_path):
     assert table.values.index.equals(true)
     np.testing.assert_allclose(np.delete(table.values["level"], 100), np.delete(records["level"], 100))
     assert table.conflicting_times.tolist() == [true[100]]
+
+
+@pytest.mark.parametrize("written", ["", "12"])
+def test_a_file_that_grows_while_it_is_read_is_read_again(tmp_path, written):
+    (file := tmp_path / "export.csv").write_text(written)
+
+    def read():
+        text = file.read_text()
+        file.write_text("123.4")
+        if not text:
+            raise DataError("The file is empty.")
+        return text
+
+    assert read_whole(file, read) == "123.4"

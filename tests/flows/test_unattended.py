@@ -3,6 +3,7 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from plantcast_flows.orchestrator import embedded_server, wait_for_history
 from plantcast_flows.train import Outcome
 from plantcast_flows.turns import turn_of
 from plants import HORIZON, cli, cli_environment
-from production import PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
+from production import BRIEF_KEEP_ALIVE, PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
 
 FRESH = {"stale_after": "30000D"}
 ENDS = ["COMPLETED", "FAILED", "CRASHED"]
@@ -32,7 +33,9 @@ def api(tmp_path_factory):
         patch.setenv("PLANTCAST_HOME", str(tmp_path_factory.getbasetemp() / "production"))
         patch.setenv("PREFECT_HOME", "")  # the server sets it; this puts it back
         with embedded_server() as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
-            with httpx.Client(base_url=f"{address}/api/", trust_env=False, timeout=240) as client:
+            with httpx.Client(
+                base_url=f"{address}/api/", trust_env=False, timeout=240, limits=BRIEF_KEEP_ALIVE
+            ) as client:
                 client.get("health")
                 yield client
             wait_for_history([])
@@ -80,6 +83,21 @@ def test_a_scheduled_forecast_reads_its_plan_and_a_short_plan_fails_the_run(api,
     assert level.tolist() == pytest.approx(RECORDS["level"][800 : 800 + HORIZON].tolist(), abs=8)
     assert len(forecast_runs(works.store, works.plant_name, "tank")) == 1
     assert "/versions/1)" in summary(api, "forecast", works)
+
+
+def test_a_scheduled_forecast_waits_for_an_export_that_is_being_written(api, works):
+    works.crown(strong())
+    works.write(RECORDS[:800], schedule={"out": "latest.csv"})
+
+    def export():
+        for row in range(800, 830):
+            RECORDS[row : row + 1].to_csv(works.folder / "tank.csv", mode="a", header=False)
+            time.sleep(0.1)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(export)
+        unattended.forecast(str(works.file))
+    assert set(pd.read_csv(works.folder / "latest.csv")["origin"]) == {str(RECORDS.index[829])}
 
 
 def test_drift_emits_an_event_and_retrains(api, works):

@@ -8,6 +8,7 @@ from dotenv import dotenv_values
 
 from faults import Commands
 from plantcast.registry.store import Store
+from production import BRIEF_KEEP_ALIVE
 
 
 @pytest.fixture(scope="session")
@@ -40,5 +41,6 @@ def store(team, home, monkeypatch):
 @pytest.fixture(scope="session")
 def prefect(team):
     login = tuple(team["PREFECT_API_AUTH_STRING"].split(":"))
-    with httpx.Client(base_url=team["PREFECT_API_URL"], auth=login, timeout=120, trust_env=False) as client:
+    settings = {"auth": login, "timeout": 120, "trust_env": False, "limits": BRIEF_KEEP_ALIVE}
+    with httpx.Client(base_url=team["PREFECT_API_URL"], **settings) as client:
         yield client

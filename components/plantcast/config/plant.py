@@ -1,9 +1,9 @@
 """A plant and its areas."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import ConfigError
 from ..names import listing, suggest
@@ -44,6 +44,17 @@ class Area(AreaRecords):
 class Plant(Section):
     plant: Name
     areas: Annotated[dict[Name, Area], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        writers: dict[Path, str] = {}
+        for name, area in self.areas.items():
+            if (out := area.schedule.out) and writers.setdefault(out, name) != name:
+                raise ValueError(
+                    f"{writers[out]} and {name} would replace each other's forecast in {out}; "
+                    "give each area its own `schedule.out`"
+                )
+        return self
 
     def area(self, name: str) -> Area:
         if name not in self.areas:

@@ -3,18 +3,23 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import fields, replace
+from pathlib import Path
 
 from ..config import Area
 from ..config.records import Source
 from ..errors import ConfigError
 from .layout import read_options
-from .reading import ReadOptions, Records, join_records, read_database, read_records, refuse_rivals
+from .reading import ReadOptions, Records, join_records, matching_files, read_database, read_records, refuse_rivals
 from .secrets import read_secret
 
 
 def read_source(area: Area) -> Records:
     parts = [_read_one(source, read_options(area)) for source in area.sources]
     return join_sources(parts, [source.label for source in area.sources], area.ignore)
+
+
+def source_files(area: Area) -> list[Path]:
+    return [file for source in area.sources if source.path for file in matching_files(source.path)]
 
 
 def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collection[str] = ()) -> Records:

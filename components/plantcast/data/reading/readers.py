@@ -21,6 +21,7 @@ from .records import ReadOptions, Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
 from .workbook import is_workbook, sheet_tables
+from .writers import read_whole
 from .zones import to_index
 
 
@@ -52,12 +53,15 @@ def read_records(path: Path, options: ReadOptions) -> Records:
 
 
 def _read_file(path: Path, options: ReadOptions) -> Records:
-    notes: list[str] = []
-    with _naming(path), opened(path) as file:
-        if is_workbook(file):
-            return _read_workbook(file, options)
-        table = parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes)
-        return assemble(table, options, notes)
+    def read() -> Records:
+        notes: list[str] = []
+        with _naming(path), opened(path) as file:
+            if is_workbook(file):
+                return _read_workbook(file, options)
+            table = parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes)
+            return assemble(table, options, notes)
+
+    return read_whole(path, read)
 
 
 def _read_workbook(file: io.BufferedReader, options: ReadOptions) -> Records:
