@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 from filelock import FileLock
 
+from .home import flush_to_disk
 from .provenance import source_digest
 
 
@@ -26,10 +28,12 @@ def cached(slot: Path, depends_on: list[str], fill: Callable[[Path], object]) ->
     with FileLock(f"{slot}.lock"):
         reused = (slot / key).is_dir()
         if not reused:
-            shutil.rmtree(slot, ignore_errors=True)
-            slot.mkdir()
-            # Only a finished folder gets the key's name, so a killed run leaves nothing to trust.
+            # Only a whole folder has a key's name, so a killed run leaves nothing to trust.
+            slot.mkdir(exist_ok=True)
+            for old in list(slot.iterdir()):
+                shutil.rmtree(old.rename(slot / f"old-{uuid4().hex}"), ignore_errors=True)
             unfinished = Path(tempfile.mkdtemp(dir=slot))
             fill(unfinished)
+            flush_to_disk(unfinished)
             unfinished.rename(slot / key)
         yield Entry(slot / key, reused)

@@ -1,5 +1,6 @@
 """The folder that holds all embedded state."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -19,6 +20,19 @@ def home() -> Path:
             f"Cannot create {folder}: {error.strerror}. Set PLANTCAST_HOME to a writable folder."
         ) from None
     return folder
+
+
+def flush_to_disk(folder: Path) -> None:
+    """Before anything points at a folder: after a power cut, files that were only written may be empty."""
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # network shares may have no way to flush a folder
+                raise
+        finally:
+            os.close(descriptor)
 
 
 def check_free_space() -> None:

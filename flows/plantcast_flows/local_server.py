@@ -21,11 +21,20 @@ def main(descriptor: int, with_ui: bool) -> None:
 
     # The lock spans the start, when the database is created or migrated.
     lock = FileLock(home() / "prefect.lock")
+    database, unfinished = home() / "prefect" / "prefect.db", home() / "prefect.new"
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             with lock:
+                # Prefect cannot go on from a creation that was cut short, and such a database holds nothing yet.
+                if unfinished.exists():
+                    for leftover in database.parent.glob(f"{database.name}*"):
+                        leftover.unlink()
+                if not database.exists():
+                    unfinished.touch()
                 await super().startup(sockets)
+                if self.started:
+                    unfinished.unlink(missing_ok=True)
             gc.freeze()
             gc.enable()
 

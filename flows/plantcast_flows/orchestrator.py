@@ -128,10 +128,14 @@ def leased_flows() -> Iterator[None]:
 
     address = "embedded" if "PLANTCAST_EMBEDDED_API" in os.environ else os.environ["PREFECT_API_URL"]
     kind = f"prefect-{zlib.crc32(address.encode()):08x}"
+    killed = []
     for name in abandoned(kind):
-        _crash_unfinished(f"command:{name}")
+        killed.append(f"command:{name}")
+        _crash_unfinished(killed[-1])
     with lease(kind) as name, tags(f"command:{name}"):
         yield
+    for tag in killed:  # the server records tasks from events, so their last ones may have come in only now
+        _crash_unfinished(tag)
 
 
 def _crash_unfinished(tag: str) -> None:

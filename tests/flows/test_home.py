@@ -23,7 +23,10 @@ def test_two_runs_at_once_on_a_new_home(home, tmp_path):
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
 
 
-def test_the_embedded_prefect_answers_only_the_command_that_started_it(home):
+def test_the_embedded_prefect_outlives_a_broken_first_start_and_needs_its_password(home):
+    (home / "prefect").mkdir(parents=True)
+    (home / "prefect" / "prefect.db").write_text("cut short")
+    (home / "prefect.new").touch()
     script = """
 import httpx
 from plantcast_flows.orchestrator import check_api, orchestrated
@@ -33,6 +36,7 @@ with orchestrated() as address:
 """
     done = subprocess.run([sys.executable, "-c", script], env=cli_environment(home), capture_output=True, text=True)
     assert done.stdout == "401\n", done.stderr
+    assert not (home / "prefect.new").exists()
 
 
 def test_an_unreachable_prefect_stops_it_before_training(home, tmp_path):

@@ -1,6 +1,7 @@
 # ruff: noqa: F811
 import getpass
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 from plantcast.errors import ConfigError, ModelError
 from plantcast.forecaster.forecasting import forecast
-from plantcast.registry import moves
+from plantcast.registry import moves, packaging
 from plantcast.registry.catalogue import all_runs, all_versions
 from plantcast.registry.kept_forecasts import forecast_runs, keep_forecast
 from plantcast.registry.moves import recorded_moves
@@ -180,3 +181,14 @@ def test_a_users_own_tag_does_not_break_status(works):
         works.store.client.set_model_version_tag(works.name, "1", key, text)
     scores = area_status(works.store, works.plant_name, "tank", works.name)["scores"]["champion"]
     assert scores["test_coverage"] == 0.8 and "test_owner" not in scores
+
+
+def test_a_library_that_was_upgraded_during_training_is_not_stored_with_the_model(works, monkeypatch):
+    upgraded = shutil.copytree(
+        packaging.PACKAGE_FOLDER, works.folder / "upgraded", ignore=shutil.ignore_patterns("*.nbc")
+    )
+    (upgraded / "api.py").write_text("")
+    monkeypatch.setattr(packaging, "PACKAGE_FOLDER", upgraded)
+    with pytest.raises(ModelError, match="changed during this run"):
+        works.register(strong())
+    assert not all_versions(works.store, works.name)

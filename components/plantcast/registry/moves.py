@@ -79,6 +79,7 @@ def exclusively(store: Store, name: str) -> Iterator[Ledger]:
                 holder, since = created, time.monotonic()
             elif time.monotonic() - since > ABANDONED_SECONDS:
                 store.client.delete_registered_model(lock)
+                continue
         if time.monotonic() - since > 2 * ABANDONED_SECONDS:
             raise ModelError(f"A stopped process left {name} locked. Delete the registered model '{lock}' in MLflow.")
         time.sleep(0.1)

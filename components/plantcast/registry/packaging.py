@@ -11,13 +11,16 @@ import mlflow.pyfunc
 import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from ..data.layout import Layout
+from ..errors import ModelError
 from ..forecaster.model import Forecaster
 from ..forecaster.storage import FORMAT_VERSION, save_forecaster
-from ..provenance import PACKAGE_FOLDER, source_digest
+from ..home import flush_to_disk
+from ..provenance import PACKAGE_FOLDER, digest_of, source_digest
 from .runs import Run
 from .versions import FORECASTER_FOLDER, TEST_FORECASTS, finish_registration
 
@@ -45,13 +48,15 @@ def log_model(run: Run, forecaster: Forecaster, judged: pd.DataFrame) -> str:
         save_forecaster(forecaster, folder)
         judged.to_parquet(folder / TEST_FORECASTS, compression="zstd")
         shutil.copytree(PACKAGE_FOLDER, library, ignore=shutil.ignore_patterns("__pycache__"))
+        if digest_of(library) != source_digest():
+            raise ModelError("Plantcast's own files changed during this run, as in an upgrade. Run the command again.")
         # Left to itself, MLflow puts the model in its default experiment, under the working directory.
         params = run.client.get_run(run.id).data.params
-        model_id = run.client.create_logged_model(run.experiment, "model", run.id, params=params).model_id
+        logged = run.client.create_logged_model(run.experiment, "model", run.id, params=params)
         Model.log(
             artifact_path=None,
             flavor=mlflow.pyfunc,
-            model_id=model_id,
+            model_id=logged.model_id,
             run_id=run.id,
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"forecaster": str(folder), "library": str(library)},
@@ -60,7 +65,9 @@ def log_model(run: Run, forecaster: Forecaster, judged: pd.DataFrame) -> str:
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
             metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.model.history},
         )
-    return model_id
+    if isinstance(stored := run.store.artifacts(logged.artifact_location), LocalArtifactRepository):
+        flush_to_disk(Path(stored.artifact_dir))
+    return logged.model_id
 
 
 def register(run: Run, name: str, model_id: str, tags: Mapping[str, object]) -> int:
