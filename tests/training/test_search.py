@@ -66,6 +66,18 @@ def test_the_search_trains_the_asked_trials_and_every_family_and_keeps_the_best(
     assert winner.trained.curve.best == min(each.trained.curve.best for each in trials)
 
 
+@pytest.mark.parametrize(("error_left", "share"), [(0.95, 0.5), (0.7, 0.75), (0.3, 1.0)])
+def test_the_winner_keeps_its_whole_correction_only_after_a_large_win(workshop, error_left, share):
+    def launch(candidate):
+        trained = candidate.train(workshop)
+        trained.model.network.gain.copy_(torch.tensor([1.0, 0.5]))
+        trained.curve.validation[:] = [error_left * workshop.base_score()]
+        return lambda: trained
+
+    winner = find_winner(workshop, make_area(search={"trials": 1}), "test", None, Trials(), launch)
+    assert winner.trained.model.network.gain.tolist() == pytest.approx([share, share / 2])
+
+
 def test_a_seed_gives_one_model_on_any_number_of_cores(workshop, monkeypatch):
     def outcome(cores, seed):
         monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cores)), raising=False)
