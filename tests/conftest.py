@@ -2,13 +2,19 @@ import pytest
 from hypothesis import settings
 
 import plantcast_flows  # noqa: F401  (switches the libraries' telemetry off before any is imported)
-from plantcast.threads import use_one_core_per_job
+from plantcast.utils.threads import single_threaded
 from plants import fit, forget_servers, tank
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
-use_one_core_per_job()
 forget_servers()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """As in the pipeline, for the tests that call its parts."""
+    with single_threaded():
+        yield
 
 
 @pytest.fixture
@@ -19,5 +25,5 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def fitted():
-    """A forecaster fitted on the first 700 rows of `tank()`, and its judged test forecasts."""
+    """A forecaster fitted on the first 700 rows of `tank()`, and its scored test forecasts."""
     return fit(tank()[:700])

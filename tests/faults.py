@@ -73,8 +73,12 @@ def _plant_fault(fault, at, call):
 def _serve():
     from plantcast_flows import cli, environment
 
-    environment.configure()
-    for slow in ("plantcast_flows.train", "plantcast.data.validation", "mlflow.store.tracking.sqlalchemy_store"):
+    environment.silence_libraries()
+    for slow in (
+        "plantcast_flows.train",
+        "plantcast.data.validation.expectations",
+        "mlflow.store.tracking.sqlalchemy_store",
+    ):
         importlib.import_module(slow)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     for line in sys.stdin:
@@ -98,10 +102,10 @@ def _serve():
 
 
 def stored_weights(store, name, which="challenger"):
-    from plantcast.registry.versions import find_version
+    from plantcast.registry.versions import RegisteredModel
 
-    version = find_version(store, name, which)
-    location = store.client.get_model_version_download_uri(name, version.version)
+    version = RegisteredModel(store, name).find(which)
+    location = store.client.get_model_version_download_uri(name, version.number)
     with tempfile.TemporaryDirectory() as folder:
         path = store.artifacts(location).download_artifacts("artifacts/forecaster/weights.safetensors", folder)
         return Path(path).read_bytes()

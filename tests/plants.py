@@ -13,6 +13,7 @@ from scipy.signal import lfilter
 from plantcast.config import Area
 from plantcast.data.reading import Records
 from plantcast.data.table import build_table
+from plantcast.utils.files import write_files
 
 SHARED = Path(__file__).parents[2] / "shared"
 HORIZON = 6
@@ -75,25 +76,40 @@ def cli(home, *arguments, **environment):
     )
 
 
-class Trials(list):
-    """A tracker that keeps what it is told."""
+def train(records, **keys):
+    """A model from every step of the pipeline but validation."""
+    from plantcast.app.model import Model
+    from plantcast.training import pipeline
+    from plantcast.training.tracker import Tracker
 
-    trial_finished = list.append
+    job = pipeline.Job(make_area(**keys), Tracker(show=lambda line: None))
+    result = pipeline.train(job, pipeline.read(job, None, Records(records.astype(float), (), ())))
+    return Model(result.forecaster(), lambda: job.tracker.summary)
 
 
 def fit(records, **keys):
-    """Every stage but validation and registration, in this process: the forecaster and its test forecasts."""
-    from plantcast.forecaster.model import Forecaster
-    from plantcast.training.fitting import find_winner, open_workshop
-    from plantcast.training.preparation import preprocess
-    from plantcast.training.pretraining import pretrain
-    from plantcast.training.refit import refit
-    from plantcast.training.testing import evaluate
+    """The forecaster and its test forecasts."""
+    model = train(records, **keys)
+    return model.forecaster, model.summary.test_forecasts
 
-    area = make_area(**keys)
-    dataset = preprocess(make_table(records, area), area)
-    pretrained = pretrain(dataset, area)
-    winner = find_winner(open_workshop(dataset, area, pretrained.encoder), area, "test", None, Trials())
-    tested = evaluate(dataset, winner.trained.model, area.interval)
-    model = refit(dataset, area, winner.trained, pretrained.curve.best_epoch)
-    return Forecaster(model, tested.intervals, dataset.present), tested.judged
+
+def as_model(forecaster, test_forecasts=None):
+    from plantcast.app.model import Model
+    from plantcast.forecaster.training_summary import TrainingSummary
+
+    return Model(forecaster, lambda: TrainingSummary(test_forecasts=test_forecasts))
+
+
+def forecast(forecaster, records, plan=None, at=None):
+    return as_model(forecaster).forecast(plan, at=at, records=records)
+
+
+def backtest(forecaster, records, origins, allow_fitted=False):
+    return as_model(forecaster).backtest(origins, records=records, allow_fitted=allow_fitted)
+
+
+def saved_and_loaded(forecaster, folder):
+    from plantcast.forecaster.storage import forecaster_files, load_forecaster
+
+    write_files(folder, forecaster_files(forecaster))
+    return load_forecaster(folder)

@@ -15,11 +15,12 @@ from pathlib import Path
 import httpx
 import pytest
 
-from plantcast.plant_file import load_plant
-from plantcast.registry import packaging, promotion
+from plantcast.app import promotion
+from plantcast.app.areas import open_area
+from plantcast.app.registration import add_version
+from plantcast.forecaster.training_summary import TrainingSummary
+from plantcast.registry.forecast_log import ForecastLog
 from plantcast.registry.runs import open_run
-from plantcast.registry.store import Store
-from plantcast.registry.versions import aliases
 from plants import cli_environment, fit, tank, write_plant
 
 RECORDS = tank(1200)
@@ -45,43 +46,46 @@ def as_if_fitted_on(rows, model):
     return replace(model[0], fitted_until=RECORDS.index[rows - 1]), model[1]
 
 
-def register(store, plant, area, model):
-    forecaster, judged = model
-    with open_run(store, plant.plant, area, {"job": "train", "area": area}) as run:
+def register(area, model):
+    forecaster, tested = model
+    with open_run(area.store(), area.plant.plant, area.name, {"job": "train", "area": area.name}) as run:
         run.child("trial 00", {"optuna_trial": "0"}).end()
-        tags = {"fitted_until": forecaster.fitted_until.isoformat()}
-        return packaging.register(run, plant.model_name(area), packaging.log_model(run, forecaster, judged), tags)
+        return add_version(area.registered, run, forecaster, TrainingSummary(test_forecasts=tested)).number
 
 
 class Works:
     """A plant with the one area `tank`, under a name that no other test uses."""
 
     def __init__(self, folder, home, plant_name=None):
-        self.folder, self.home, self.store = folder, home, Store()
+        self.folder, self.home = folder, home
         self.plant_name = plant_name or f"works{next(_numbers)}"
         self.write(RECORDS[:700])
 
     def write(self, records, **keys):
         self.file = write_plant(self.folder, {"tank": records}, self.plant_name, **keys)
-        self.plant = load_plant(self.file)
-        self.name, self.area = self.plant.model_name("tank"), self.plant.area("tank")
+        self.area = open_area(self.file)
+        self.name, self.store, self.registered = self.area.model_name, self.area.store(), self.area.registered
+        self.forecast_log = ForecastLog(self.store, self.plant_name, "tank")
 
     def register(self, model):
-        return register(self.store, self.plant, "tank", model)
+        return register(self.area, model)
 
     def crown(self, model):
         self.register(model)
-        return promotion.force(self.store, self.name, "for the test").version
+        return self.force("for the test").version
+
+    def force(self, reason, which="challenger"):
+        return promotion.promote(self.area, which, True, reason)[-1]
 
     def promote(self, **options):
-        return promotion.promote(self.store, self.name, self.area, **options)
+        return promotion.promote(self.area, **options)
 
     def tags(self, version):
-        return self.store.client.get_model_version(self.name, str(version)).tags
+        return self.registered.find(version).tags
 
     @property
     def champion(self):
-        return aliases(self.store, self.name).get("champion")
+        return self.registered.aliases().get("champion")
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 KERNEL = """
-from plantcast.compiling import compiled
+from plantcast.utils.numba_cache import compiled
 from .factor import factor
 
 @compiled()

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from plantcast.app.areas import open_area
+from plantcast.config.loader import load_plant
 from plantcast.errors import ConfigError
-from plantcast.plant_file import load_plant
 
 AREA = "    source: data/a.csv\n    time: date\n    step: 1D\n    horizon: 60\n    targets: [F45]\n"
 
@@ -16,7 +17,11 @@ def load(folder, extra="", area=AREA, top="", name="a"):
 
 def test_the_required_keys_are_enough(tmp_path):
     plant = load(tmp_path)
-    assert (plant.area("a").horizon, plant.area("a").planned, plant.model_name("a")) == (60, (), "urals-a")
+    assert (plant.area("a").horizon, plant.area("a").planned, open_area(tmp_path / "plant.yaml").model_name) == (
+        60,
+        (),
+        "urals-a",
+    )
 
 
 def test_an_area_overrides_defaults_key_by_key(tmp_path):
@@ -52,6 +57,7 @@ def test_tag_names_that_yaml_would_convert_stay_text(tmp_path):
         ({"extra": "    known: " + "[" * 5000 + "\n"}, "nested too deeply"),
         ({"area": AREA.replace("1D", "daily")}, "'daily' is not a step"),
         ({"area": AREA.replace("60", "0")}, "horizon"),
+        ({"area": AREA.replace("    source: data/a.csv\n", "")}, "areas.a.source is required"),
         ({"name": "a/b"}, "a name goes into MLflow"),
     ],
 )

@@ -1,4 +1,7 @@
-"""Errors that a user can cause. Each message gives the cause and the cure."""
+"""Errors that a user can cause. Each message gives the cause and the fix.
+
+A message names an option as Python does, in backticks: `area=`. The command line rewrites that as --area.
+"""
 
 import os
 import re

@@ -4,10 +4,9 @@ Workers get their inputs and give their results over the network, and write to n
 So they share no folder with the client, and Dask can repeat whatever a lost worker was doing.
 """
 
-import copyreg
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
@@ -23,53 +22,54 @@ from prefect_dask import DaskTaskRunner
 
 from plantcast.errors import StoreError, cause_of
 from plantcast.provenance import source_digest
-from plantcast.threads import use_one_core_per_job
-from plantcast.training.networks import Trained, Workshop
-from plantcast.training.search import Candidate, Launcher
+from plantcast.training.allocator import keep_freed_memory
+from plantcast.training.runner import Item, Result
+from plantcast.training.search import Launcher, TrialSpec
+from plantcast.training.trainer import NetworkTrainer, TrainedNetwork
+from plantcast.utils.threads import single_threaded
 
-from .compute import Compute, Result
-from .orchestrator import ask_api, started_task_runs
+from .prefect_api import ask_api, started_task_runs
+from .runners import PrefectRunner
 
-_MOST_AREAS_AT_ONCE = 16  # the client holds each one's records
+_MAX_AREAS_AT_ONCE = 16  # the client holds each one's records
 _WORKERLESS_SECONDS = 300
 
-_open: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
-
-# A workshop holds a lock, and can be built again from these.
-copyreg.pickle(Workshop, lambda each: (Workshop, (each.dataset, each.encoder, each.base, each.accelerator)))
+_open: ContextVar["DaskRunner | None"] = ContextVar("cluster", default=None)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
 def _on_worker(call: Callable[..., Result], shared: list[Any], digest: str) -> Result:
     if digest != source_digest():
         raise StoreError("A Dask worker has another version of Plantcast. Install the same one everywhere.")
-    use_one_core_per_job()
-    return call(*shared)
+    keep_freed_memory()
+    with single_threaded():
+        return call(*shared)
 
 
-class Cluster(Compute):
+class DaskRunner(PrefectRunner):
     def __init__(self, runner: DaskTaskRunner) -> None:
+        super().__init__()
         self._runner, self._client = runner, runner.client
         self._stopping = threading.Event()
 
-    def run(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def compute(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self._start(function.__name__, partial(function, *arguments))()
 
     @contextmanager
-    def trials(self, workshop: Workshop) -> Iterator[Launcher]:
+    def trials(self, trainer: NetworkTrainer) -> Iterator[Launcher]:
         # Sent once for all trials. As a task's result it outlives a worker; scattered data would not.
-        shared = self._client.submit(partial(lambda same: same, workshop), pure=False)
+        shared = self._client.submit(partial(lambda same: same, trainer), pure=False)
 
-        def launch(candidate: Candidate) -> Callable[[], Trained]:
-            return self._start(f"trial {candidate.number}", partial(Candidate.train, candidate), shared)
+        def launch(spec: TrialSpec) -> Callable[[], TrainedNetwork]:
+            return self._start(f"trial {spec.number}", partial(TrialSpec.train, spec), shared)
 
         yield launch
 
-    def map_areas(self, train_one: Callable[[str], Result], names: list[str]) -> list[Result]:
+    def map(self, work: Callable[[Item], Result], areas: Iterable[Item]) -> list[Result]:
         # One more than the workers can take, as some area is always busy on the client.
-        with ThreadPoolExecutor(min(self._threads() + 1, _MOST_AREAS_AT_ONCE)) as pool:
+        with ThreadPoolExecutor(min(self._threads() + 1, _MAX_AREAS_AT_ONCE)) as pool:
             try:
-                return [each.result() for each in [pool.submit(copy_context().run, train_one, name) for name in names]]
+                return [each.result() for each in [pool.submit(copy_context().run, work, area) for area in areas]]
             except BaseException:
                 self._stopping.set()
                 pool.shutdown(cancel_futures=True)
@@ -91,10 +91,10 @@ class Cluster(Compute):
     def _start(self, name: str, call: Callable[..., Result], *shared: distributed.Future) -> Callable[[], Result]:
         parameters = {"call": call, "shared": list(shared), "digest": source_digest()}
         named = _on_worker.with_options(name=name.split()[0], task_run_name=name)
-        # Prefect would send along the calling stage's arguments, which hold open connections.
-        outside_stage = copy_context()
-        outside_stage.run(TaskRunContext.__var__.set, None)  # type: ignore[arg-type]
-        future = outside_stage.run(lambda: self._runner.submit(named, parameters))
+        # Prefect would send along the calling step's arguments, which hold open connections.
+        outside_step = copy_context()
+        outside_step.run(TaskRunContext.__var__.set, None)  # type: ignore[arg-type]
+        future = outside_step.run(lambda: self._runner.submit(named, parameters))
 
         def wait() -> Result:
             self._wait(future.wrapped_future)
@@ -111,15 +111,15 @@ class Cluster(Compute):
 
     def _wait(self, future: distributed.Future) -> None:
         """Dask itself would wait for ever on a cluster that has lost its workers."""
-        staffed = time.monotonic()
+        last_worker_seen = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
                 future.exception(timeout=1)
             if self._stopping.is_set():
                 raise KeyboardInterrupt  # only the main thread gets the signal
             if future.done() or self._threads():
-                staffed = time.monotonic()
-            elif time.monotonic() - staffed > _WORKERLESS_SECONDS:
+                last_worker_seen = time.monotonic()
+            elif time.monotonic() - last_worker_seen > _WORKERLESS_SECONDS:
                 raise StoreError("The Dask cluster lost all its workers. Start some, and run the same command again.")
 
 
@@ -133,7 +133,7 @@ def _problem_with_prefect(settings: Settings) -> str | None:
 
 
 @contextmanager
-def open_cluster(address: str) -> Iterator[Cluster]:
+def open_cluster(address: str) -> Iterator[DaskRunner]:
     """The areas of one flow share its connection."""
     if cluster := _open.get():
         yield cluster
@@ -141,7 +141,7 @@ def open_cluster(address: str) -> Iterator[Cluster]:
     with ExitStack() as stack:
         runner = stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": 10}))
         try:
-            cluster = Cluster(runner)
+            cluster = DaskRunner(runner)
             cluster.check_workers()
         except StoreError:
             raise

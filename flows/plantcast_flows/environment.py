@@ -1,4 +1,4 @@
-"""Settings that the libraries read from the environment. Call `configure` before importing them."""
+"""Settings that the libraries read from the environment."""
 
 import logging
 import os
@@ -13,18 +13,11 @@ _PRIVATE = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
 _QUIET = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL", "MLFLOW_LOGGING_LEVEL": "CRITICAL"}
-_NOISY_LOGGERS = (
-    "alembic",
-    "distributed",
-    "great_expectations",
-    "lightning_fabric",
-    "matplotlib",
-    "optuna",
-    "pytorch_lightning",
-)
+_NOISY_LOGGERS = "alembic distributed great_expectations lightning_fabric matplotlib optuna pytorch_lightning"
 
 
 def keep_private() -> None:
+    """Turns telemetry off, and takes passwords out of addresses."""
     _set_defaults(_PRIVATE)
     for variable in ("MLFLOW_REGISTRY_URI", "MLFLOW_TRACKING_URI"):
         if login := _take_login(variable):
@@ -33,19 +26,16 @@ def keep_private() -> None:
         os.environ["PREFECT_API_AUTH_STRING"] = login
 
 
-def configure() -> None:
-    """For the command line: no library noise."""
-    if not os.environ.get("PLANTCAST_DEBUG"):
+def silence_libraries() -> None:
+    """Call it before and after importing them: some read the environment, and others set their own log levels."""
+    from plantcast.utils.settings import Settings  # pydantic would slow down `--help`
+
+    if not Settings().debug:
         _set_defaults(_QUIET)
         warnings.simplefilter("ignore")
         warnings.showwarning = lambda *_, **__: None  # some libraries put their own filters first
         logging.lastResort = logging.NullHandler()
-
-
-def silence_libraries() -> None:
-    """These set their own levels as they are imported, so this comes after."""
-    if not os.environ.get("PLANTCAST_DEBUG"):
-        for name in _NOISY_LOGGERS:
+        for name in _NOISY_LOGGERS.split():
             logging.getLogger(name).setLevel(logging.CRITICAL)
 
 

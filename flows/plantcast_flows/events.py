@@ -1,15 +1,24 @@
-"""Prefect events about an area, for automations to act on."""
+"""What flows report to Prefect beside their states: events for automations to act on, and the library's log."""
 
+import logging
 from typing import Any
 
+from prefect.context import FlowRunContext
 from prefect.events import emit_event
+from prefect.logging.handlers import APILogHandler
 
-from plantcast.config import Plant
+from plantcast.app.areas import PlantArea
+
+# A worker imports Prefect before a flow's module, which is too late to set PREFECT_LOGGING_EXTRA_LOGGERS.
+_handler = APILogHandler()
+_handler.addFilter(lambda _: FlowRunContext.get() is not None)
+logging.getLogger("plantcast").addHandler(_handler)
 
 
-def emit(event: str, plant: Plant, area: str, payload: dict[str, Any]) -> None:
-    name = plant.model_name(area)
-    resource = {"prefect.resource.id": f"plantcast.area.{name}", "prefect.resource.name": name}
+def emit(event: str, area: PlantArea, payload: dict[str, Any]) -> None:
+    resource = {"prefect.resource.id": f"plantcast.area.{area.model_name}", "prefect.resource.name": area.model_name}
     emit_event(
-        f"plantcast.{event}", resource | {"plantcast.plant": plant.plant, "plantcast.area": area}, payload=payload
+        f"plantcast.{event}",
+        resource | {"plantcast.plant": area.plant.plant, "plantcast.area": area.name},
+        payload=payload,
     )

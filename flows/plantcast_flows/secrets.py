@@ -6,9 +6,9 @@ from plantcast.errors import ConfigError
 
 
 def prefect_secret(name: str) -> str:
-    from .orchestrator import check_api, orchestrated, wait_for_history
+    from .prefect_api import check_api, prefect_api, wait_for_history
 
-    with orchestrated() as own_server:
+    with prefect_api() as own_server:
         from prefect.blocks.system import Secret
         from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 

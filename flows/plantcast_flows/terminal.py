@@ -1,5 +1,6 @@
 """What the user sees. Names from the data are printed as plain text, never as markup."""
 
+import logging
 import re
 from collections.abc import Iterable, Sequence
 
@@ -9,9 +10,25 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_OPTION = re.compile(r'`([a-z_]+)=(?:True|"(\w+)")?`')
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno, "")
+        say(record.getMessage(), style, error=record.levelno >= logging.ERROR)
+
+
+def show_library_log() -> None:
+    logger = logging.getLogger("plantcast")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Handler())
+    logger.propagate = False  # or Prefect's console handler would print each line again
 
 
 def say(message: str, style: str = "", error: bool = False) -> None:
+    """The library names options as Python does, and they are shown as on the command line."""
+    message = _OPTION.sub(lambda option: f"--{option[1].replace('_', '-')} {option[2] or ''}".rstrip(), message)
     Console(stderr=error, soft_wrap=True).print(_text(message, style))
 
 

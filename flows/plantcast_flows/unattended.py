@@ -1,46 +1,40 @@
-"""The flows that schedules start. Each takes the plant file and, optionally, some of its areas."""
+"""The flows that schedules start. Each takes the plant file and, optionally, some of its areas.
+
+Deployments that are stored in Prefect name this module and its functions.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
-from prefect import flow, get_run_logger
+from prefect import flow
 from prefect.states import Completed, Failed, State
 
-from plantcast.api import AreaModel
-from plantcast.config import Plant
+from plantcast.app import monitoring
+from plantcast.app.areas import Failure, PlantArea, for_each_area, open_areas
+from plantcast.app.scheduled_forecast import scheduled_forecast
 from plantcast.data.reading import wait_for_writers
 from plantcast.data.sources import source_files
-from plantcast.data.writing import check_output, write_csv
 from plantcast.errors import TrainingError
-from plantcast.plant_file import load_plant
-from plantcast.registry.health import check_health, claim_retraining
-from plantcast.registry.kept_forecasts import keep_forecast
-from plantcast.registry.store import Store
-from plantcast.registry.versions import CHAMPION, aliases
-from plantcast.threads import use_one_core_per_job
+from plantcast.forecaster.table import FORECAST_COLUMNS
 
-from .aftercare import tend
+from .artifacts import publish, version_link
 from .environment import silence_libraries
 from .events import emit
-from .failures import explain
-from .summaries import publish, version_link
+from .locks import area_lock
 from .terminal import say
-from .turns import turn_of
 
 ALARM = "Alarm"  # the name of the state in which a monitoring run with an alarm completes
 Rows = list[list[object]]
-_STYLES = {"ok": "", "waiting": "dim", "alarm": "red"}
 
 
 @flow(name="plantcast-scheduled-train", persist_result=False)
 def train(plant_file: str, areas: list[str] | None = None) -> State:
     """Trains the areas when no other run of them is going."""
-    plant = load_plant(Path(plant_file))
-    with ExitStack() as turns:
-        for area in sorted(set(areas or plant.areas)):  # one order for all, so that two runs cannot block each other
-            turns.enter_context(turn_of(plant.model_name(area)))
-            wait_for_writers(source_files(plant.area(area)))
+    with ExitStack() as locks:
+        # One order for all, so that two runs cannot block each other.
+        for area in sorted(open_areas(plant_file, areas), key=lambda area: area.name):
+            locks.enter_context(area_lock(area.model_name))
+            wait_for_writers(source_files(area.config))
         return Completed() if _train(plant_file, areas) else Failed(message="Training failed; see its subflow.")
 
 
@@ -48,60 +42,35 @@ def train(plant_file: str, areas: list[str] | None = None) -> State:
 def forecast(plant_file: str, areas: list[str] | None = None) -> State:
     """Forecasts with each champion from the latest record, and keeps the forecast for monitoring."""
 
-    def forecast_area(store: Store, plant: Plant, name: str) -> Rows:
-        area, folder = plant.area(name), Path(plant_file).absolute().parent
-        plan, out = (path and folder / path.expanduser() for path in (area.schedule.plan, area.schedule.out))
-        if out:
-            check_output(out, [Path(plant_file), plan, *(each.source for each in plant.areas.values())])
-        model = AreaModel(plant, name, store=store)
-        wait_for_writers(source_files(area) + ([plan] if plan else []))
-        version, (table, notes) = model.version, model.forecast(plan)
-        keep_forecast(store, plant.plant, name, int(version.version), table)
-        if out:
-            write_csv(table, out)
-        for note in notes:
-            get_run_logger().warning("%s: %s", name, note)
-        say(f"{name}: kept the forecast of version {version.version} from {table['origin'].iloc[0]}")
-        link = version_link(store, version.name, int(version.version))
-        return [[name, link, *row] for row in table.tail(table["tag"].nunique()).itertuples(index=False)]
+    def forecast_area(area: PlantArea) -> Rows:
+        if not (result := scheduled_forecast(area)):
+            return []
+        link, table = version_link(area, result[0]), result[1]
+        return [[link, *row] for row in table.tail(table["tag"].nunique()).itertuples(index=False)]
 
-    headers = ["Origin", "End of horizon", "Tag", "Forecast", "Lower", "Upper"]
-    return _for_each_champion("forecast", plant_file, areas, headers, forecast_area)
+    headers = [{"time": "End of horizon"}.get(name, name.capitalize()) for name in FORECAST_COLUMNS]
+    return _run_and_publish("forecast", open_areas(plant_file, areas), headers, forecast_area)
 
 
 @flow(name="plantcast-monitor", persist_result=False)
 def monitor(plant_file: str, areas: list[str] | None = None, at: str | None = None) -> State:
     """Checks each champion and its records. With `at` it only looks back: no event, retraining or promotion follows."""
-    alarmed = []
+    alarms: list[str] = []
 
-    def monitor_area(store: Store, plant: Plant, name: str) -> Rows:
-        wait_for_writers(source_files(plant.area(name)))
-        health = check_health(store, plant, name, at)
-        say(f"{name}: version {health.version}, scored on {health.scored}")
-        for check in health.checks:
-            say(f"  {check.name:<9} {check.state:<8} {check.message}", _STYLES[check.state])
-            if check.state == "alarm":
-                alarmed.append(f"{name} {check.name}")
-                get_run_logger().warning("%s %s: %s", name, check.name, check.message)
-                if not at:
-                    emit(f"alarm.{check.name}", plant, name, {"version": health.version, **check._asdict()})
-        if not at:
-            emit("monitored", plant, name, health.model_dump(exclude={"checks"}))
-            if claim_retraining(store, plant, name, health):
-                emit("retraining", plant, name, {"alarms": health.alarms})
-                if not _train(plant_file, [name]):
-                    raise TrainingError("The retraining that its alarm started has failed.")
-            else:
-                tend(store, plant, name)  # new records may let a waiting challenger be judged
-        link = version_link(store, plant.model_name(name), health.version)
-        return [[name, link, check.name, check.state, check.message] for check in health.checks]
+    def retrain(area: PlantArea) -> None:
+        if not _train(plant_file, [area.name]):
+            raise TrainingError("The retraining that its alarm started has failed.")
 
-    headers = ["Check", "State", "Finding"]
-    # New records may let a first champion be judged.
-    state = _for_each_champion(
-        "monitoring", plant_file, areas, headers, monitor_area, live=not at, without_champion=None if at else tend
+    def monitor_area(area: PlantArea) -> Rows:
+        if not (health := monitoring.monitor(area, at, emit, retrain)):
+            return []
+        alarms.extend(f"{area.name} {check}" for check in health.alarms)
+        return [[version_link(area, health.version), check.name, check.state, check.message] for check in health.checks]
+
+    state = _run_and_publish(
+        "monitoring", open_areas(plant_file, areas), ["Check", "State", "Finding"], monitor_area, not at
     )
-    return Completed(name=ALARM, message=", ".join(alarmed)) if alarmed and state.is_completed() else state
+    return Completed(name=ALARM, message=", ".join(alarms)) if alarms and state.is_completed() else state
 
 
 def _train(plant_file: str, areas: list[str] | None) -> bool:
@@ -111,41 +80,26 @@ def _train(plant_file: str, areas: list[str] | None) -> bool:
     return train_flow(plant_file, areas, return_state=True).is_completed()
 
 
-def _for_each_champion(
-    job: str,
-    plant_file: str,
-    areas: list[str] | None,
-    headers: Sequence[str],
-    work: Callable[[Store, Plant, str], Rows],
-    live: bool = True,
-    without_champion: Callable[[Store, Plant, str], object] | None = None,
+def _run_and_publish(
+    job: str, areas: list[PlantArea], headers: Sequence[str], work: Callable[[PlantArea], Rows], live: bool = True
 ) -> State:
-    """An area that fails does not stop the others, but fails the flow. Unless `live`, it leaves no trace.
+    """`work` gives no rows for an area with no champion. Unless `live`, no event or artifact is left."""
 
-    An area that has no champion, even after `without_champion`, is passed over.
-    """
-    use_one_core_per_job()
-    plant, store = load_plant(Path(plant_file)), Store()
-    rows: Rows = []
+    def locked(area: PlantArea) -> Rows:
+        with area_lock(area.model_name):
+            if not (rows := work(area)):
+                say(f"{area.name} has no champion yet. Run `plantcast train`, then `plantcast promote`.", "yellow")
+        return rows or [["no champion"]]
+
+    table: Rows = []
     failures = []
-    for name in areas or plant.areas:
-        try:
-            with turn_of(plant.model_name(name)):
-                known = aliases(store, plant.model_name(name))
-                if without_champion and CHAMPION not in known:
-                    without_champion(store, plant, name)
-                    known = aliases(store, plant.model_name(name))
-                if CHAMPION in known:
-                    rows += work(store, plant, name)
-                else:
-                    say(f"{name} has no champion yet. Run `plantcast train`, then `plantcast promote`.", "yellow")
-                    rows.append([name, "no champion"])
-        except Exception as error:
-            failures.append(f"{name} failed: {(cause := explain(error))}")
-            say(failures[-1], "red", error=True)
+    for area, result in zip(areas, for_each_area(locked, areas).values(), strict=True):
+        if isinstance(result, Failure):
+            failures.append(f"{area.name} failed: {result.message}")
             if live:
-                emit(f"{job}.failed", plant, name, {"message": cause})
-            rows.append([name, f"failed: {cause}"])
+                emit(f"{job}.failed", area, {"message": result.message})
+            result = [[f"failed: {result.message}"]]
+        table += [[area.name, *row] for row in result]
     if live:
-        publish(job, plant, ["Area", "Model", *headers], rows)
+        publish(job, areas, ["Area", "Model", *headers], table)
     return Failed(message=" ".join(failures)) if failures else Completed()

@@ -54,17 +54,11 @@ def run_case(folder, work, keys):
 
 def without_network(folder, work):
     """The model just registered, with its network's correction switched off."""
-    from plantcast.data.sources import read_source
-    from plantcast.forecaster.forecasting import backtest
-    from plantcast.plant_file import load_plant
-    from plantcast.registry.store import Store
-    from plantcast.registry.versions import find_version, open_forecaster
+    from plantcast import open_model
 
-    plant, store = load_plant(work / "plant.yaml"), Store()
-    forecaster = open_forecaster(store, find_version(store, plant.model_name(folder.name), "challenger"))
-    forecaster.model.network.gain.zero_()
-    origins = pd.to_datetime(json.loads((folder / "case.json").read_text())["origins"])
-    return backtest(forecaster, read_source(plant.area(folder.name)).values, origins).table
+    model = open_model(work / "plant.yaml", folder.name, "challenger")
+    model.forecaster.model.network.correction_weight[:] = 0
+    return model.backtest(work / "origins.txt").table
 
 
 def main():

@@ -25,7 +25,6 @@ from plantcast.api import open_model
 from plantcast.simulation.gibbsite import CONTROLS, START, TRAINS, WARM_UP_DAYS, Refinery, record
 from plantcast.simulation.operators import F45_AIM, HABITS
 from plantcast.simulation.precipitation import NOMINAL
-from plantcast.threads import use_one_core_per_job
 from plants import forget_servers
 
 AREA, PAST_DAYS, DAYS = "area6", 3653, 730
@@ -123,7 +122,6 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
     parser.add_argument("--every", type=int, default=3, help="days between plans")
     options = parser.parse_args()
-    use_one_core_per_job()
     forget_servers()
     tables, seconds = {}, []
     with tempfile.TemporaryDirectory() as temporary:

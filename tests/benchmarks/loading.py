@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from plantcast.data.reading import ReadOptions, read_records
+from plantcast.config import Reading
+from plantcast.data.reading import read_records
 
 
 def write_records(path, rows, tags):
@@ -38,7 +39,7 @@ def main():
         write_records(path, given.rows, given.tags)
         # In turns, so that both meet the same load on the machine.
         pairs = [
-            (seconds(lambda: pyarrow.csv.read_csv(path)), seconds(lambda: read_records(path, ReadOptions("time"))))
+            (seconds(lambda: pyarrow.csv.read_csv(path)), seconds(lambda: read_records(path, Reading(time="time"))))
             for _ in range(given.repeats)
         ]
     arrow, ours = map(statistics.median, zip(*pairs, strict=True))

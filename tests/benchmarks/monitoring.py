@@ -13,11 +13,10 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from plantcast.config.loader import load_plant
 from plantcast.evaluation import monitoring
-from plantcast.evaluation.hindsight import Hindsight
-from plantcast.plant_file import load_plant
+from plantcast.evaluation.backtester import Backtester
 from plantcast.simulation.gibbsite import EXPANDED_AREA, EXPANDED_AT, simulate_gibbsite
-from plantcast.threads import use_one_core_per_job
 from plants import fit
 
 FITTED_DAYS, EVERY, TRIALS = 2600, 5, 1
@@ -27,13 +26,13 @@ def replay(area, records):
     """A row for each check on each day."""
     forecaster, tested = fit(records[:FITTED_DAYS], **area.model_dump() | {"search": {"trials": TRIALS}})
     days, settings = range(FITTED_DAYS, len(records), EVERY), area.monitoring
-    forecasts = Hindsight(forecaster, records).backtest(records.index[days])
+    forecasts = Backtester(forecaster, records).backtest(records.index[days]).loc[:, :"upper"]
     for day in days:
-        present = Hindsight(forecaster, records[: day + 1])
-        scored = forecasts["origin"].between(monitoring.window_start(present, settings), present.latest)
-        judged = present.with_outcomes(forecasts[scored])
+        present = Backtester(forecaster, records[: day + 1])
+        recent = forecasts["origin"].between(monitoring.window_start(present, settings), present.latest)
+        scored = present.outcomes.score(forecasts[recent])
         for check in (
-            *monitoring.check_forecasts(judged, tested, area.interval, settings),
+            *monitoring.check_forecasts(scored, tested, area.interval, settings),
             monitoring.check_drift(present, settings),
             monitoring.check_stale(present, records.index[day], settings),
             monitoring.check_frozen(present),
@@ -42,7 +41,6 @@ def replay(area, records):
 
 
 def main(seeds):
-    use_one_core_per_job()
     logging.disable(logging.WARNING)
     plant, stable = load_plant(Path(str(files("plantcast_conf") / "gibbsite.yaml"))), []
     for seed in seeds:

@@ -10,7 +10,7 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from plantcast_flows.cli.demo import DemoPlant, write_demo
+from plantcast.app.demo import write_demo
 from plants import cli, forget_servers
 
 
@@ -24,7 +24,7 @@ def errors_in_test_period(plant_file):
 if __name__ == "__main__":
     forget_servers()
     with tempfile.TemporaryDirectory() as folder:
-        write_demo(DemoPlant.gibbsite, default := Path(folder, "gibbsite.yaml"))
+        write_demo("gibbsite", default := Path(folder, "gibbsite.yaml"))
         keys = yaml.safe_load(default.read_text())
         for area, settings in keys["areas"].items():
             settings["preset"] = f"gibbsite-{area}"

@@ -8,8 +8,8 @@ import pandas as pd
 import yaml
 from problem import Problem
 
-from plantcast.plant_file import load_plant
-from plantcast_flows.cli.demo import DemoPlant, write_demo
+from plantcast.app.demo import write_demo
+from plantcast.config.loader import load_plant
 
 DEMO_AREA = "area6"
 # AutoLSTM's histories are multiples of the horizon, and this case has the shortest.
@@ -20,7 +20,7 @@ _DEMO_TEST_SHARE, _DEMO_ORIGINS = 0.2, 100
 def demo_problem(work: Path) -> Problem:
     """The demo's area, with its last fifth held out."""
     plant_file = work / "gibbsite.yaml"
-    write_demo(DemoPlant.gibbsite, plant_file)
+    write_demo("gibbsite", plant_file)
     area = load_plant(plant_file).area(DEMO_AREA)
     records = pd.read_csv(area.source, index_col=area.time)
     tail = records.iloc[int(len(records) * (1 - _DEMO_TEST_SHARE)) :]

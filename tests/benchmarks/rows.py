@@ -11,7 +11,7 @@ from problem import Problem
 from problems import REAL_CASE, demo_problem, real_problem
 from processes import CORES, ONE_CORE, ours, peer, plantcast
 
-from plantcast.presets import GIBBSITE_RECIPE
+from plantcast.config.presets import GIBBSITE_RECIPE
 
 # Each back end's name in Keras, and whether it compiles with XLA.
 KERAS_BACKENDS = {

@@ -20,13 +20,12 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from plantcast.app.areas import open_area
+from plantcast.app.demo import write_demo
+from plantcast.app.promotion import promote
+from plantcast.config.loader import load_plant
 from plantcast.data.sources import read_source
-from plantcast.home import home
-from plantcast.plant_file import load_plant
-from plantcast.registry.promotion import force
-from plantcast.registry.store import Store
-from plantcast.threads import use_one_core_per_job
-from plantcast_flows.cli.demo import DemoPlant, write_demo
+from plantcast.utils.home import home
 from plants import fit, forget_servers
 from production import register, running
 
@@ -34,11 +33,10 @@ from production import register, running
 def demo_champion(folder):
     os.environ["PLANTCAST_HOME"] = str(folder)
     forget_servers()
-    write_demo(DemoPlant.gibbsite, plant_file := folder / "gibbsite.yaml")
-    plant, store = load_plant(plant_file, trials=1), Store()
-    area = plant.area("area6")
-    register(store, plant, "area6", fit(read_source(area).values, **area.model_dump()))
-    force(store, plant.model_name("area6"), "for the benchmark")
+    write_demo("gibbsite", plant_file := folder / "gibbsite.yaml")
+    area = open_area(plant_file, "area6", trials=1)
+    register(area, fit(read_source(area.config).values, **area.config.model_dump()))
+    promote(area, force=True, reason="for the benchmark")
     return plant_file, "area6"
 
 
@@ -75,7 +73,6 @@ def main():
     parser.add_argument("area", nargs="?")
     parser.add_argument("--seconds", type=float, default=10)
     given = parser.parse_args()
-    use_one_core_per_job()
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         plant_file, name = (given.plant, given.area) if given.plant else demo_champion(Path(folder))

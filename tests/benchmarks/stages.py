@@ -11,18 +11,18 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from plantcast.config import Architecture, Recipe
-from plantcast.control.recommending import Wishes, recommend
-from plantcast.data.suites import suite_files
-from plantcast.data.validation import validate
-from plantcast.forecaster.forecasting import backtest
-from plantcast.forecaster.situation import Situation
+from plantcast.control.recommend import RecommendOptions, recommend
+from plantcast.data.validation.expectations import run_expectations
+from plantcast.data.validation.suites import suite_files
+from plantcast.forecaster.context import ForecastContext
 from plantcast.simulation.gibbsite import simulate_gibbsite
 from plantcast.simulation.salt import TARGETS, simulate_salt
-from plantcast.threads import use_one_core_per_job
-from plantcast.training.fitting import open_workshop
-from plantcast.training.preparation import preprocess
-from plantcast.training.pretraining import pretrain
-from plants import cli, fit, forget_servers, make_area, make_table, tank, write_plant
+from plantcast.training.allocator import keep_freed_memory
+from plantcast.training.pipeline import open_trainer
+from plantcast.training.preprocessing import choose_cleaning
+from plantcast.training.pretraining import fit_autoencoder
+from plantcast.utils.threads import single_threaded
+from plants import backtest, cli, fit, forget_servers, make_area, make_table, tank, write_plant
 
 EPOCHS, ORIGINS = 5, 1000
 DEFAULTS = {"recipe": {}, "autoencoder": {}, "search": {"trials": 1}}
@@ -40,21 +40,23 @@ def time_stages(records, **keys):
     table = make_table(records, area)
     print(f"{len(records):,} records of {records.shape[1]} tags, {len(area.targets)} targets, horizon {area.horizon}")
     with tempfile.TemporaryDirectory() as folder:
-        timed("validation, with Data Docs", lambda: validate(table, suite_files(None), Path(folder)))
-    dataset = timed("preprocessing", lambda: preprocess(table, area))
-    encoder = timed("pretraining", lambda: pretrain(dataset, area)).encoder
-    workshop = timed("the base forecast", lambda: open_workshop(dataset, area, encoder))
+        timed("validation, with Data Docs", lambda: run_expectations(table, suite_files(None), Path(folder)))
+    dataset = timed("preprocessing", lambda: choose_cleaning(table, area))
+    encoder = timed("pretraining", lambda: fit_autoencoder(dataset, area)).encoder
+    trainer = timed("the base forecast", lambda: open_trainer(dataset, area, encoder))
     recipe = Recipe(epochs=EPOCHS, patience=EPOCHS)
     for family in area.search.families:
         network = Architecture(family=family, units=(16, 16), history=area.horizon, kernel=6, features="encoder")
-        timed(f"{family} epoch, with validation", lambda: workshop.train(network, recipe, 0), EPOCHS)  # noqa: B023
+        timed(f"{family} epoch, with validation", lambda: trainer.train(network, recipe, 0), EPOCHS)  # noqa: B023
 
     unseen = len(records) - ORIGINS - area.horizon
     forecaster = fit(records[:unseen], **DEFAULTS, **keys)[0]
     timed(f"backtest of {ORIGINS:,} origins", lambda: backtest(forecaster, records, records.index[unseen:][:ORIGINS]))
     if area.controls:
         goal = f"{area.targets[0]}={records[area.targets[0]].quantile(0.8)}"
-        timed("recommend", lambda: recommend(Situation.of(forecaster, records), Wishes(goals=(goal,)), {}))
+        timed(
+            "recommend", lambda: recommend(ForecastContext.of(forecaster, records), RecommendOptions(goals=(goal,)), {})
+        )
 
 
 def time_commands(folder):
@@ -77,11 +79,12 @@ def time_commands(folder):
         timed(words[0], lambda: cli(folder / "home", *words)).check_returncode()  # noqa: B023
 
 
+@single_threaded()
 def main():
+    keep_freed_memory()
     forget_servers()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    use_one_core_per_job()
     fit(tank())  # loads the kernels
     controls = ["Q", "T1", "Tn", "Cs"]
     time_stages(

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from plantcast.config import TagRules
-from plantcast.control.recommending import Wishes, recommend
+from plantcast.control.recommend import RecommendOptions, recommend
 from plantcast.errors import ConfigError, DataError
-from plantcast.forecaster.situation import Situation
+from plantcast.forecaster.context import ForecastContext
 from plants import fit, tank
 
 RECORDS = tank()[:800].astype(float)
@@ -16,7 +16,9 @@ PRESENT = RECORDS["valve"].iloc[-1]
 
 
 def advise(fitted, *goals, rules=None, records=RECORDS, known=None, **options):
-    return recommend(Situation.of(fitted[0], records), Wishes(goals=goals, **options), rules or {}, known)
+    return recommend(
+        ForecastContext.of(fitted[0], records), RecommendOptions(goals=goals, **options), rules or {}, known
+    )
 
 
 def test_it_finds_the_setting_that_meets_a_goal(fitted):
@@ -101,13 +103,13 @@ def test_a_control_whose_effect_the_records_cannot_show_is_named_and_left_alone(
 
 def test_a_recommended_plan_is_a_plan_file_but_a_partial_or_misspelt_one_is_not(loop):
     fitted, records = loop
-    result, situation = advise(fitted, "y=3.5", records=records), Situation.of(fitted[0], records)
-    table, notes = situation.forecast(result.plan)
+    result, context = advise(fitted, "y=3.5", records=records), ForecastContext.of(fitted[0], records)
+    table, notes = context.forecast(result.plan)
     assert table["forecast"].tolist() == result.comparison.forecasts.query("plan != 'hold'")["forecast"].tolist()
     assert "rain" in notes[0]
     for plan in (result.plan.drop(columns="fan"), result.plan.assign(rian=50.0)):
         with pytest.raises(DataError, match="not among the numeric columns of the plan"):
-            situation.forecast(plan)
+            context.forecast(plan)
 
 
 def test_a_very_distant_goal_still_moves_the_plan(fitted):
@@ -118,7 +120,7 @@ def test_a_faulty_reading_does_not_hide_feedback_and_a_constant_control_may_be_c
     records = loop[1].assign(idle=5.0)
     records.loc[records.index[500], "trim"] = 500
     fitted = fit(records, targets=["y"], controls=["heat", "trim", "idle"], known=["rain", "fan"], search={"trials": 1})
-    assert "in answer to y" in fitted[0].model.controls["trim"].doubt
+    assert "in answer to y" in fitted[0].controls["trim"].unidentifiable_reason
     known = tank(1206)[1200:].assign(rain=50.0)[["rain"]]
     result = advise(fitted, "y=3.5", records=records.assign(idle=7.0), controls=["heat", "idle"], known=known)
     assert result.plan["idle"].between(5, 7).all() and "No plan was given for fan," in " ".join(result.notes)

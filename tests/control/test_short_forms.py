@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantcast.control.short_forms import Change, Span, parse_amounts, parse_changes, parse_spans
+from plantcast.control.parsing import Change, Span, parse_amounts, parse_changes, parse_spans
 from plantcast.errors import ConfigError
 
 TAGS = ("T1", "Flow, main", "% Iron", "2nd pump")

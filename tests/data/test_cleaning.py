@@ -8,8 +8,8 @@ from plantcast.config import Cleaning, SplitShares
 from plantcast.data.cleaning import clean_tag
 from plantcast.data.preprocessing import Preprocessor
 from plantcast.data.scaling import fit_statistics
-from plantcast.data.splits import origins_for, split_in_time, spread_out
-from plantcast.data.windows import Windows
+from plantcast.data.splits import origins_for, split_in_time, stratified_sample
+from plantcast.models.windows import Windows
 from plants import HORIZON, make_area, make_table, tank
 
 
@@ -19,8 +19,8 @@ def noise(seed=0, rows=200):
 
 def prepare(records, cleaning=None, **keys):
     table = make_table(records, make_area(**keys))
-    statistics = fit_statistics(table.values.to_numpy(), table.layout)
-    preprocessor = Preprocessor(table.layout, statistics, cleaning or Cleaning(outlier_z=3, smoothing=3))
+    statistics = fit_statistics(table.values.to_numpy(), table.schema)
+    preprocessor = Preprocessor(table.schema, statistics, cleaning or Cleaning(outlier_z=3, smoothing=3))
     data = preprocessor.prepare(table.values)
     return data, data.inputs * statistics.spread + statistics.center
 
@@ -96,7 +96,7 @@ def test_a_shutdown_stays_a_hole_in_every_window():
     data, _ = prepare(records.drop(records.index[300:540]))
     batch = Windows(data, data.inputs, np.array([299, 540]), 24, None)[:]
     assert len(data.inputs) == 900
-    assert batch.labels[0].isnan().all()
+    assert np.isnan(batch.labels[0]).all()
     assert (batch.past[1, :-1] == batch.past[1, 0]).all()
 
 
@@ -121,4 +121,4 @@ def test_no_window_reaches_into_a_later_period(seed, horizon):
 
 
 def test_sampled_origins_do_not_lock_onto_a_schedule():
-    assert set(spread_out(np.arange(4000), 500) % 8) == set(range(8))
+    assert set(stratified_sample(np.arange(4000), 500) % 8) == set(range(8))

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+from plantcast.config.loader import load_plant, plant_schema
 from plantcast.data.table import read_area
 from plantcast.errors import ConfigError
-from plantcast.plant_file import load_plant, plant_schema
 from plantcast_flows.cli import app
 from plants import tank
 
@@ -35,8 +35,8 @@ def test_read_writes_tidy_records_and_says_what_it_set_aside(tmp_path):
 
 def test_read_does_not_overwrite_a_file_of_its_glob(tmp_path):
     RECORDS.to_csv("a.csv")
-    with pytest.raises(ConfigError, match="is an input"):
-        run("read", "*.csv", "--out", "a.csv")
+    assert "is an input and would be overwritten. Choose another --out." in run("read", "*.csv", "--out", "a.csv")
+    assert "not a time zone" in run("read", "a.csv", "--timezone", "Berlin")
 
 
 def test_init_flags_codes_copies_and_constants(tmp_path):
@@ -52,8 +52,7 @@ def test_init_flags_codes_copies_and_constants(tmp_path):
     (tmp_path / "plant.yaml").write_text(text.replace("targets: []", "targets: [level]"))
     area = load_plant(tmp_path / "plant.yaml").area("main")
     assert (area.step, area.ignore) == ("1h", ("twin", "still", "number"))
-    with pytest.raises(ConfigError, match="not overwritten"):
-        run("init", "works.csv")
+    assert "not overwritten" in run("init", "works.csv")
 
 
 @pytest.mark.parametrize("name", ["NO", "null", "010", "a: b # c", "[x], 'y'", "*温度\x85°C"])
@@ -64,7 +63,7 @@ def test_the_plant_file_reads_its_sources_whatever_the_tags_are_called(tmp_path,
     (tmp_path / "conf").mkdir()
     run("init", "dcs #1.csv", "lab.csv", "--target", name, "--control", "VALVE", "--day-first", "--out", "conf/p.yaml")
     table = read_area(load_plant(tmp_path / "conf/p.yaml").area("main"))
-    assert table.layout.controls == ("valve",)
+    assert table.schema.controls == ("valve",)
     pd.testing.assert_series_equal(table.values.iloc[:, 0].dropna(), lab, check_names=False, check_freq=False)
     text = (tmp_path / "conf/p.yaml").read_text()
     schema = json.loads((tmp_path / "conf" / text.partition("$schema=")[2].partition("\n")[0]).read_text())

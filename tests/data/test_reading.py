@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantcast.config import Reading
 from plantcast.data import size_limits
-from plantcast.data.reading import ReadOptions, delimited, files, read_records, records_from_frame
+from plantcast.data.reading import delimited, files, read_records, records_from_frame
 from plantcast.errors import DataError
 
 CLEAN = "time,T °C,Flow m³\n2024-01-12 00:00,1.5,1234.5\n2024-01-13 06:30,-2,\n2024-01-14 18:00,0.25,7\n"
@@ -27,7 +28,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "data.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_records(path, ReadOptions("time", **options))
+        return read_records(path, Reading(time="time", **options))
 
     return read
 
@@ -110,7 +111,7 @@ def test_refusals_name_the_file_and_the_cause(read, case):
 
 def test_missing_file(tmp_path):
     with pytest.raises(DataError, match="No such file"):
-        read_records(tmp_path / "gone.csv", ReadOptions("time"))
+        read_records(tmp_path / "gone.csv", Reading(time="time"))
 
 
 @pytest.mark.parametrize(("decimal", "value"), [(",", 1.234), (".", 1234)])
@@ -160,7 +161,7 @@ def test_parquet_is_refused_from_its_metadata(tmp_path, monkeypatch):
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", None)
     pq.write_table(pa.Table.from_pandas(EXPECTED), tmp_path / "data.parquet")
     with pytest.raises(DataError, match="6 cells"):
-        read_records(tmp_path / "data.parquet", ReadOptions("time"))
+        read_records(tmp_path / "data.parquet", Reading(time="time"))
 
 
 FRAMES = {
@@ -178,18 +179,18 @@ FRAMES = {
 
 @pytest.mark.parametrize("form", FRAMES)
 def test_frames_follow_the_same_rules(form):
-    pd.testing.assert_frame_equal(records_from_frame(FRAMES[form], ReadOptions("time")).values, EXPECTED)
+    pd.testing.assert_frame_equal(records_from_frame(FRAMES[form], Reading(time="time")).values, EXPECTED)
 
 
 def test_integer_and_boolean_tags_with_blanks():
     frame = pd.DataFrame({"time": ["2024-01-01", "2024-01-02"], "n": [1, 2], "on": [True, None], "no": None})
-    values = records_from_frame(frame, ReadOptions("time")).values
+    values = records_from_frame(frame, Reading(time="time")).values
     np.testing.assert_equal(values.to_numpy(), [[1, 1, np.nan], [2, np.nan, np.nan]])
 
 
 def test_typed_numbers_ignore_the_decimal_mark():
     frame = pd.DataFrame({"time": EXPECTED.index[:2], "exact": Decimal("1.234"), "mixed": [1.234, "Bad"]})
-    values = records_from_frame(frame, ReadOptions("time", decimal=",")).values
+    values = records_from_frame(frame, Reading(time="time", decimal=",")).values
     assert values.iloc[0].tolist() == pytest.approx([1.234, 1.234])
 
 
@@ -207,5 +208,5 @@ def test_round_trip(tmp_path_factory, rows, dialect, dates, encoding, seed):
     path = tmp_path_factory.mktemp("trip") / "data.csv"
     shuffled = frame.sample(frac=1, random_state=seed)
     shuffled.to_csv(path, sep=dialect[0], decimal=dialect[1], date_format=dates, encoding=encoding)
-    values = read_records(path, ReadOptions("time", decimal=dialect[1])).values
+    values = read_records(path, Reading(time="time", decimal=dialect[1])).values
     pd.testing.assert_frame_equal(values, frame.astype(float), check_freq=False, check_exact=True)

@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
+from plantcast.config import Reading
 from plantcast.data.missing_codes import find_codes
-from plantcast.data.reading import ReadOptions, read_records
+from plantcast.data.reading import read_records
 from plants import SHARED
 
 pytestmark = pytest.mark.skipif(
@@ -11,7 +12,7 @@ pytestmark = pytest.mark.skipif(
 
 
 def read(name, **options):
-    return read_records(SHARED / "exports" / name, ReadOptions(**options)).values
+    return read_records(SHARED / "exports" / name, Reading(**options)).values
 
 
 def test_bad_cells_and_day_first_dates():

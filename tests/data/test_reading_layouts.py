@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantcast.data.reading import ReadOptions, Records, join_records, read_records, workbook
+from plantcast.config import Reading
+from plantcast.data.reading import Records, join_records, read_records, workbook
 from plantcast.errors import DataError
 
 TIMES = pd.DatetimeIndex(["2024-01-13 00:00", "2024-01-13 06:30"], name="time").as_unit("us")
@@ -21,7 +22,7 @@ ONE, TWO = "2024-01-13 00:00", "2024-01-13 06:30"
 def read(tmp_path):
     def read(content, **options):
         (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_records(tmp_path / "data", ReadOptions(**options))
+        return read_records(tmp_path / "data", Reading(**options))
 
     return read
 
@@ -146,7 +147,7 @@ def test_monthly_files_join_and_settle_each_others_dates(tmp_path):
     folder.mkdir()
     (folder / "01.csv").write_text("time,a\n31/01/2024,1\n01/02/2024,2\n")
     (folder / "02.csv").write_text("time,b,A\n01/02/2024,5,2\n02/02/2024,6,3\n")
-    values = read_records(folder / "*.csv", ReadOptions()).values
+    values = read_records(folder / "*.csv", Reading()).values
     assert values.index.equals(pd.date_range("2024-01-31", periods=3))
     np.testing.assert_equal(values[["a", "b"]].to_numpy().T, [[1, 2, 3], [np.nan, 5, 6]])
 

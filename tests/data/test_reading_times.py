@@ -1,11 +1,12 @@
 import pandas as pd
 import pytest
 
-from plantcast.data.reading import ReadOptions, parse_time, read_times, records_from_frame
-from plantcast.errors import ConfigError, DataError
+from plantcast.config import Reading
+from plantcast.data.reading import parse_time, read_times, records_from_frame
+from plantcast.errors import DataError
 
-PLAIN = ReadOptions("time")
-BERLIN = ReadOptions("time", timezone="Europe/Berlin")
+PLAIN = Reading(time="time")
+BERLIN = Reading(time="time", timezone="Europe/Berlin")
 
 
 def records(times, options=PLAIN):
@@ -62,7 +63,7 @@ def test_nothing_is_made_up(text):
     ],
 )
 def test_the_whole_column_settles_day_and_month(times, day_first, months):
-    assert records(times, ReadOptions("time", day_first=day_first)).values.index.month.tolist() == months
+    assert records(times, Reading(time="time", day_first=day_first)).values.index.month.tolist() == months
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_the_whole_column_settles_day_and_month(times, day_first, months):
     [
         (["01/02/2024", "02/02/2024"], PLAIN, "'01/02/2024' may .* `day_first`"),
         (["13/02/2024", "02/14/2024"], PLAIN, "one way"),
-        (["02/14/2024"], ReadOptions("time", day_first=True), "contradicts `day_first`"),
+        (["02/14/2024"], Reading(time="time", day_first=True), "contradicts `day_first`"),
         (["2024-11-01", "2024-12-01", "13/01/2024"], PLAIN, "swapped by a spreadsheet"),
         (["24-01-13", "24-01-14"], PLAIN, "year first or last"),
         (["2024-01-01 00:00Z", "2024-01-01 01:00"], PLAIN, "`timezone`"),
@@ -122,11 +123,6 @@ def test_a_typed_time_must_name_one_moment(text, cause):
 def test_unix_times_are_moments_and_serial_days_are_clock_readings():
     assert records([1705168800], BERLIN).values.index[0] == pd.Timestamp("2024-01-13 18:00Z")
     assert records([45304.75], BERLIN).values.index[0] == pd.Timestamp("2024-01-13 17:00Z")
-
-
-def test_unknown_zone():
-    with pytest.raises(ConfigError, match="Europe/Berlin"):
-        parse_time("2024-01-01", ReadOptions("time", timezone="Berlin"))
 
 
 @pytest.mark.parametrize("head", ["", "origin\n", "\ufeffArea 6 origins\n\n# by hand\ntime,\n"])

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import yaml
 
+from plantcast.config.loader import load_plant
 from plantcast.data import secrets
-from plantcast.data.reading.writers import read_whole
+from plantcast.data.reading.file_changes import read_whole
 from plantcast.data.sources import read_source
 from plantcast.data.table import read_area
 from plantcast.data.writing import check_output
 from plantcast.errors import ConfigError, DataError
-from plantcast.plant_file import load_plant
 from plants import KEYS, tank
 
 RECORDS = tank(48).astype(float)
@@ -108,7 +108,7 @@ def test_minute_data_and_lab_results_meet_on_the_step_without_looking_ahead(area
     table = read_area(given)
     np.testing.assert_equal(table.values["level"].to_numpy(), [30.5, 90.5, 150.5, np.nan, 270.5, 330.5])
     np.testing.assert_equal(table.values["purity"].to_numpy(), [np.nan, 90.5, np.nan, np.nan, 91.5, np.nan])
-    assert table.layout.delays.tolist() == [0, 2, 0]
+    assert table.schema.delays.tolist() == [0, 2, 0]
     assert not len(table.repeated_times)
     with pytest.raises(ConfigError, match="is an input"):
         check_output(tmp_path / "lab.csv", [given.source])

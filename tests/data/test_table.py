@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from plantcast.data.layout import Layout
-from plantcast.data.reading import ReadOptions, Records, read_records
+from plantcast.config import Reading
+from plantcast.data.reading import Records, read_records
+from plantcast.data.schema import TableSchema
 from plantcast.data.table import build_table, place_on_grid
 from plantcast.errors import DataError
-from plantcast.forecaster.forecasting import backtest, forecast
-from plantcast.forecaster.frames import forecast_frame
-from plants import HORIZON, SHARED, fit, make_area, make_table, tank
+from plants import HORIZON, SHARED, as_model, backtest, fit, forecast, make_area, make_table, tank
 
 CLEAN = tank(400).astype(float)
 
@@ -33,7 +32,7 @@ def drawn(records, rows, tag="purity"):
 def test_jittered_stamps_give_the_clean_table(early, late):
     table = make_table(jittered(CLEAN, early, late))
     pd.testing.assert_frame_equal(table.values, CLEAN, check_freq=False)
-    assert late <= table.layout.jitter_seconds <= 2 * late
+    assert late <= table.schema.jitter_seconds <= 2 * late
 
 
 def test_until_leaves_out_a_record_stamped_a_moment_early():
@@ -61,12 +60,12 @@ def test_missing_value_codes_are_found_and_masked(code):
     table = make_table(records)
     pd.testing.assert_frame_equal(table.values, CLEAN.mask(records != CLEAN))
     assert f"Took {code:g} as a likely" in table.notes[0]
-    assert float(code) in table.layout.codes["feed"]
+    assert float(code) in table.schema.codes["feed"]
 
 
 def test_a_customary_number_among_its_like_is_a_measurement():
     records = CLEAN.assign(feed=np.linspace(-200, 999, len(CLEAN)), pumps=np.resize([-200.0, 0], len(CLEAN)))
-    assert make_table(records).layout.codes == {}
+    assert make_table(records).schema.codes == {}
 
 
 def test_declared_codes_replace_the_found_ones():
@@ -91,8 +90,8 @@ def test_only_the_samples_of_an_interpolated_target_stay(schedule, decimals):
     rows = SCHEDULES[schedule][SCHEDULES[schedule] < 400]
     table = make_table(drawn(CLEAN, SCHEDULES[schedule]).round(decimals))
     kept = np.flatnonzero(table.values["purity"].notna())
-    assert list(table.layout.interpolated) == ["purity"]
-    assert table.layout.delays.tolist() == [0, 1, 0, 0, 0]
+    assert list(table.schema.interpolated) == ["purity"]
+    assert table.schema.delays.tolist() == [0, 1, 0, 0, 0]
     assert len(kept) > 0.85 * len(rows)
     # A record just after a sample is kept only where it lies on the incoming line too, within the rounding.
     assert np.isin(kept, np.floor(rows)).mean() > 0.9
@@ -101,8 +100,8 @@ def test_only_the_samples_of_an_interpolated_target_stay(schedule, decimals):
 
 def test_other_lab_tags_of_the_export_are_checked_too_and_the_finding_can_be_overruled():
     records = drawn(drawn(CLEAN, SCHEDULES["every eighth"]), SCHEDULES["every eighth"], "feed").round(2)
-    assert list(make_table(records).layout.interpolated) == ["purity", "feed"]
-    assert not make_table(records, make_area(tags={"purity": {"interpolated": False}})).layout.interpolated
+    assert list(make_table(records).schema.interpolated) == ["purity", "feed"]
+    assert not make_table(records, make_area(tags={"purity": {"interpolated": False}})).schema.interpolated
 
 
 @pytest.mark.parametrize("rounding", [1e-9, 0.003, 0.01, 0.0648, 0.3])
@@ -111,16 +110,16 @@ def test_smooth_held_and_coarse_targets_are_not_called_interpolated(rounding, no
     random = np.random.default_rng(0)
     smooth = lfilter([0.02], [1, -1.8, 0.81], random.normal(size=2000)) + random.normal(0, noise, 2000)
     records = tank(2000).assign(level=smooth, purity=np.repeat(smooth[::8], 8))
-    assert not make_table((records / rounding).round() * rounding).layout.interpolated
+    assert not make_table((records / rounding).round() * rounding).schema.interpolated
 
 
 @given(origin=st.integers(5, 390), schedule=st.sampled_from(list(SCHEDULES)), gap=st.integers(0, 390))
 def test_what_is_known_at_an_origin_does_not_depend_on_later_records(origin, schedule, gap):
     records = jittered(drawn(CLEAN, SCHEDULES[schedule])).drop(jittered(CLEAN).index[gap + 1 : gap + 4])
     whole = make_table(records)
-    layout, time = Layout.model_validate_json(whole.layout.model_dump_json()), CLEAN.index[origin]
-    so_far = place_on_grid(records[: time + pd.Timedelta("1min")], layout, time)
-    for tag, delay in zip(layout.columns, layout.delays, strict=True):
+    schema, time = TableSchema.model_validate_json(whole.schema.model_dump_json()), CLEAN.index[origin]
+    so_far = place_on_grid(records[: time + pd.Timedelta("1min")], schema, time)
+    for tag, delay in zip(schema.columns, schema.delays, strict=True):
         np.testing.assert_array_equal(so_far[tag][: origin + 1 - delay], whole.values[tag][: origin + 1 - delay])
 
 
@@ -133,8 +132,8 @@ def troubled():
 
 
 def test_a_target_measured_once_in_eight_steps_is_learnt_and_scored_on_its_samples(troubled):
-    records, forecaster, judged = troubled
-    scored = judged.query("tag == 'purity'").dropna(subset="actual")
+    records, forecaster, scored = troubled
+    scored = scored.query("tag == 'purity'").dropna(subset="actual")
     assert set(scored["time"].dt.hour) == {0, 8, 16}
     truth = tank(1400)
     sparse = truth.assign(purity=truth["purity"][::8])
@@ -158,7 +157,9 @@ def test_forecasts_backtests_and_served_frames_agree_and_never_see_the_next_samp
     for table in (
         forecast(forecaster, records[: row + 1], plan).table,
         forecast(forecaster, other_future, plan, origin).table,
-        forecast_frame(forecaster, pd.concat([records[: row + 1], plan]).reset_index()).table,
+        as_model(forecaster)
+        .forecast(records=pd.concat([records[: row + 1], plan]).reset_index(), plan_in_records=True)
+        .table,
     ):
         assert pd.Timestamp(table["origin"].iloc[0]) == origin
         np.testing.assert_allclose(table["forecast"], expected, rtol=1e-5)
@@ -170,7 +171,7 @@ def test_clean_plant_data_is_left_as_it_is(name):
     folder = SHARED / "benchmark" / "cases" / name
     case = json.loads((folder / "case.json").read_text())
     area = make_area(step=case["step"], targets=case["targets"], controls=case["inputs"])
-    table = build_table(area, read_records(folder / "data.csv.gz", ReadOptions("time")))
-    assert (table.layout.interpolated, table.layout.codes, table.layout.jitter_seconds) == ({}, {}, 0)
+    table = build_table(area, read_records(folder / "data.csv.gz", Reading(time="time")))
+    assert (table.schema.interpolated, table.schema.codes, table.schema.jitter_seconds) == ({}, {}, 0)
     plain = pd.read_csv(folder / "data.csv.gz", float_precision="round_trip")
-    np.testing.assert_equal(table.values.to_numpy(), plain[list(table.layout.columns)].to_numpy(float))
+    np.testing.assert_equal(table.values.to_numpy(), plain[list(table.schema.columns)].to_numpy(float))

@@ -3,14 +3,14 @@ import re
 import numpy as np
 import pytest
 
-from plantcast.data.suites import suite_files
-from plantcast.data.validation import validate
+from plantcast.data.validation.expectations import run_expectations
+from plantcast.data.validation.suites import suite_files
 from plantcast.errors import ConfigError, DataError
 from plants import make_area, make_table, tank
 
 
 def report(records, folder=None, output=None, **keys):
-    return validate(make_table(records, make_area(**keys)), suite_files(folder), output)
+    return run_expectations(make_table(records, make_area(**keys)), suite_files(folder), output)
 
 
 def stop_message(records, **keys):

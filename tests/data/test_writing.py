@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from plantcast.control.short_forms import parse_spans
+from plantcast.control.parsing import parse_spans
 from plantcast.data.writing import as_text, check_output, write_csv
 from plantcast.errors import ConfigError
-from plantcast.names import match_names
+from plantcast.utils.names import match_names
 
 
 def test_names_that_a_spreadsheet_would_run_stay_text(tmp_path):

@@ -6,16 +6,15 @@ import pytest
 
 from plantcast.config import Monitoring
 from plantcast.evaluation import monitoring
-from plantcast.evaluation.hindsight import Hindsight
-from plantcast.forecaster.forecasting import forecast
-from plantcast.forecaster.storage import load_forecaster, save_forecaster
+from plantcast.evaluation.backtester import Backtester
+from plants import forecast, saved_and_loaded
 from production import RECORDS, strong
 
 SETTINGS = Monitoring()
 
 
 def present(records=RECORDS):
-    return Hindsight(strong()[0], records.astype(float))
+    return Backtester(strong()[0], records.astype(float))
 
 
 def changed(tag, rows, change):
@@ -26,8 +25,8 @@ def changed(tag, rows, change):
 
 def forecast_checks(records):
     now = present(records)
-    judged = now.with_outcomes(now.backtest(now.origins_since(monitoring.window_start(now, SETTINGS))))
-    return monitoring.check_forecasts(judged, strong()[1], 0.8, SETTINGS)
+    scored = now.backtest(now.origins_since(monitoring.window_start(now, SETTINGS)))
+    return monitoring.check_forecasts(scored, strong()[1], 0.8, SETTINGS)
 
 
 def test_a_steady_plant_raises_no_alarm():
@@ -42,10 +41,10 @@ def test_a_steady_plant_raises_no_alarm():
 
 def test_outcomes_are_the_measurements_and_the_last_value_at_the_origin():
     now = present(RECORDS[:803])
-    judged = now.with_outcomes(now.backtest(RECORDS.index[[800]])).query("tag == 'level'")
-    assert judged["step"].tolist() == [1, 2, 3, 4, 5, 6]
-    np.testing.assert_array_equal(judged["actual"], [*RECORDS["level"][801:803], *[np.nan] * 4])
-    assert set(judged["persistence"]) == {RECORDS["level"].iloc[800]}
+    scored = now.backtest(RECORDS.index[[800]]).query("tag == 'level'")
+    assert scored["step"].tolist() == [1, 2, 3, 4, 5, 6]
+    np.testing.assert_array_equal(scored["actual"], [*RECORDS["level"][801:803], *[np.nan] * 4])
+    assert set(scored["persistence"]) == {RECORDS["level"].iloc[800]}
 
 
 def test_a_target_that_turns_wild_alarms_error_and_coverage():
@@ -68,11 +67,10 @@ def test_drift_names_the_tag_that_moved(shift):
 
 def test_the_autoencoder_is_stored_with_a_network_on_raw_tags_and_changes_no_forecast(tmp_path):
     forecaster, records = strong()[0], RECORDS.astype(float)
-    assert forecaster.model.encoder is None
-    save_forecaster(forecaster, tmp_path)
-    loaded = load_forecaster(tmp_path)
-    assert monitoring.check_drift(Hindsight(loaded, records), SETTINGS) == monitoring.check_drift(present(), SETTINGS)
-    without = replace(forecaster, model=replace(forecaster.model, drift=None))
+    assert forecaster.model.network.encoder is None
+    loaded = saved_and_loaded(forecaster, tmp_path)
+    assert monitoring.check_drift(Backtester(loaded, records), SETTINGS) == monitoring.check_drift(present(), SETTINGS)
+    without = replace(forecaster, drift=None)
     pd.testing.assert_frame_equal(forecast(loaded, records).table, forecast(without, records).table)
 
 

@@ -13,31 +13,32 @@ import optuna
 import pytest
 
 from faults import Commands, stored_weights
+from plantcast import open_model
 from plantcast.registry.recovery import close_abandoned
 from plantcast.registry.runs import Run, open_run
 from plantcast.registry.store import Store
-from plantcast.registry.versions import aliases, find_version, open_forecaster
-from plantcast.training.storage import study_storage
-from plantcast_flows.orchestrator import embedded_server
+from plantcast.registry.versions import RegisteredModel
+from plantcast.training.study_storage import study_storage
+from plantcast_flows.prefect_api import embedded_server
 from plants import tank, write_plant
 
 TRIALS = 7  # enough for the sampler to use earlier results
 # One training meets these one after another.
 FAULTS = {
     "new store": ("SIGKILL", "mlflow.store.db.utils:_upgrade_db", 1),
-    "read": ("SIGKILL", "plantcast_flows.stages:read_area", 1),
-    "validate": ("SIGKILL", "plantcast.data.validation:validate", 1),
-    "preprocess": ("SIGKILL", "plantcast.training.preparation:preprocess", 1),
+    "read": ("SIGKILL", "plantcast.training.pipeline:read_area", 1),
+    "validate": ("SIGKILL", "plantcast.data.validation.expectations:run_expectations", 1),
+    "preprocess": ("SIGKILL", "plantcast.training.pipeline:choose_cleaning", 1),
     "Ctrl-C in Lightning": ("SIGINT", "plantcast.training.pretraining:masked_loss", 1),
     "pretrain": ("SIGKILL", "plantcast.training.pretraining:masked_loss", 1),
-    "search": ("SIGKILL", "plantcast.registry.tracking:log_trained", 3),
-    "Ctrl-C in the search": ("SIGINT", "plantcast_flows.stages:save_trial", 3),
-    "evaluate": ("SIGKILL", "plantcast.training.testing:evaluate", 1),
-    "refit": ("SIGKILL", "plantcast_flows.stages:refit_winner", 1),
+    "search": ("SIGKILL", "plantcast.training.pipeline:network_record", 3),
+    "Ctrl-C in the search": ("SIGINT", "plantcast.training.checkpoints:state_to_bytes", 3),
+    "evaluate": ("SIGKILL", "plantcast.training.pipeline:score_on_test", 1),
+    "refit": ("SIGKILL", "plantcast.training.pipeline:refit_on_all_records", 1),
     "packaging": ("SIGKILL", "mlflow.pyfunc:save_model", 1),
-    "alias": ("SIGKILL", "plantcast.registry.packaging:finish_registration", 1),
-    "report": ("SIGKILL", "plantcast_flows.stages:report_page", 1),
-    "next area": ("SIGKILL", "plantcast_flows.stages:read_area", 2),
+    "alias": ("SIGKILL", "plantcast.registry.versions:finish_registration", 1),
+    "report": ("SIGKILL", "plantcast.app.training:open_version", 1),
+    "next area": ("SIGKILL", "plantcast.training.pipeline:read_area", 2),
 }
 
 
@@ -97,7 +98,7 @@ def test_no_trial_is_trained_twice(ordeal):
 
 
 def test_the_run_of_the_version_has_every_trial_once(store):
-    run = store.client.get_run(find_version(store, "works-a", 1).run_id)
+    run = store.client.get_run(RegisteredModel(store, "works-a").find(1).run_id)
     trials = store.client.search_runs([run.info.experiment_id], f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
     assert run.info.status == "FINISHED"
     assert sorted(int(each.data.tags["optuna_trial"]) for each in trials) == list(range(TRIALS))
@@ -107,7 +108,9 @@ def test_the_run_of_the_version_has_every_trial_once(store):
 
 def test_no_version_is_doubled_or_half_registered(store, ordeal):
     assert sorted(each.name for each in store.client.search_model_versions()) == ["works-a", "works-b"]
-    assert aliases(store, "works-a") == aliases(store, "works-b") == {"challenger": 1}
+    assert (
+        RegisteredModel(store, "works-a").aliases() == RegisteredModel(store, "works-b").aliases() == {"challenger": 1}
+    )
     assert [each.status for each in store.client.search_logged_models([store.experiment("works")])] == ["READY"] * 2
     assert not list(ordeal.home.glob("artifacts/*/artifacts/checkpoints/*"))
 
@@ -141,16 +144,16 @@ def test_a_restored_and_moved_home_loads_every_model_and_trains_on(ordeal, comma
     assert len(versions) == 3
     for version in versions:
         assert store.client.get_model_version_download_uri(version.name, version.version).startswith(moved.as_uri())
-        assert open_forecaster(store, version).layout.targets == ("level", "purity")
+        assert open_model(plant_file, version.name[-1], version.version).schema.targets == ("level", "purity")
         assert "config.yaml" in [each.path for each in store.client.list_artifacts(version.run_id)]
-    assert mlflow.pyfunc.load_model("models:/works-b@challenger").unwrap_python_model().forecaster
+    assert mlflow.pyfunc.load_model("models:/works-b@challenger").unwrap_python_model().model
 
 
 def test_a_disk_that_fills_up_is_named_and_nothing_is_lost(commands, plant_file):
     if commands.small_disk is None:
         pytest.skip("this system lets no user mount a small disk")
     train = (commands.small_disk / "home", "train", plant_file, "--area", "a")
-    midway = commands.run(*train, fault="full disk", at="plantcast_flows.stages:save_trial", call=3)
+    midway = commands.run(*train, fault="full disk", at="plantcast.training.checkpoints:state_to_bytes", call=3)
     for result in (midway, commands.run(*train)):
         assert result.returncode == 1
         assert "is full" in result.stdout

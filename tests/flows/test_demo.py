@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from plantcast_flows.orchestrator import listen
+from plantcast_flows.prefect_api import listen
 from plants import cli
 from production import running
 

@@ -7,7 +7,7 @@ import pytest
 
 from plantcast.errors import without_credentials
 from plantcast.registry.store import Store
-from plantcast.registry.versions import aliases
+from plantcast.registry.versions import RegisteredModel
 from plants import cli, cli_environment, tank, write_plant
 
 
@@ -19,7 +19,7 @@ def test_two_runs_at_once_on_a_new_home(home, tmp_path):
     assert [(each.returncode, each.stderr) for each in results] == [(0, "")] * 2
     store = Store()
     assert sorted(int(each.version) for each in store.client.search_model_versions()) == [1, 2]
-    assert aliases(store, "works-a") == {"challenger": 2}
+    assert RegisteredModel(store, "works-a").aliases() == {"challenger": 2}
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
 
 
@@ -29,8 +29,8 @@ def test_the_embedded_prefect_outlives_a_broken_first_start_and_needs_its_passwo
     (home / "prefect.new").touch()
     script = """
 import httpx
-from plantcast_flows.orchestrator import check_api, orchestrated
-with orchestrated() as address:
+from plantcast_flows.prefect_api import check_api, prefect_api
+with prefect_api() as address:
     check_api()
     print(httpx.post(f"{address}/api/flows/filter", json={}, trust_env=False, timeout=120).status_code)
 """

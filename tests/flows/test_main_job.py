@@ -118,7 +118,7 @@ import json, sys, mlflow, pandas
 frame = pandas.read_csv(sys.argv[1])
 models = {name: mlflow.pyfunc.load_model("models:/works-tank" + name) for name in sys.argv[2:]}
 forecasts = {name: model.predict(frame).loc[:, "forecast":].values.tolist() for name, model in models.items()}
-heavy = {"prefect", "great_expectations", "optuna", "pytorch_lightning"} & set(sys.modules)
+heavy = {"prefect", "great_expectations", "optuna", "pytorch_lightning", "torch"} & set(sys.modules)
 print(json.dumps([forecasts, sorted(heavy)]))
 """
 

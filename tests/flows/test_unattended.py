@@ -13,13 +13,13 @@ import pytest
 from prefect import flow
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from plantcast.registry.catalogue import all_versions
-from plantcast.registry.kept_forecasts import forecast_runs
+from plantcast.app.training import Outcome, train_areas
+from plantcast.training.runner import Runner
 from plantcast_flows import unattended
-from plantcast_flows.aftercare import after_training
-from plantcast_flows.orchestrator import embedded_server, wait_for_history
-from plantcast_flows.train import Outcome
-from plantcast_flows.turns import turn_of
+from plantcast_flows.events import emit
+from plantcast_flows.locks import area_lock
+from plantcast_flows.prefect_api import embedded_server, wait_for_history
+from plantcast_flows.train import publish_outcomes
 from plants import HORIZON, cli, cli_environment
 from production import BRIEF_KEEP_ALIVE, PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
 
@@ -54,7 +54,10 @@ def event(api, name, works):
 def test_training_is_summed_up_and_promotes_only_when_asked_and_through_the_gate(api, works):
     def train(model):
         outcome = Outcome(area="tank", version=works.register(model), note="![x](y) | <b>")
-        flow(lambda: after_training(str(works.file), [outcome]), name="test")()
+        flow(
+            lambda: publish_outcomes([works.area], train_areas([works.area], lambda _: outcome, Runner(), emit)),
+            name="test",
+        )()
 
     train(strong())
     assert works.champion is None
@@ -67,7 +70,7 @@ def test_training_is_summed_up_and_promotes_only_when_asked_and_through_the_gate
     assert (works.champion, event(api, "champion.promoted", works)["version"]) == (2, 2)
     train(weak())
     assert works.champion == 2 and "not promoted" in summary(api, "training", works)
-    assert list(all_versions(works.store, works.name)) == [3, 2]
+    assert list(works.registered.versions()) == [3, 2]
 
 
 def test_a_scheduled_forecast_reads_its_plan_and_a_short_plan_fails_the_run(api, works):
@@ -81,7 +84,7 @@ def test_a_scheduled_forecast_reads_its_plan_and_a_short_plan_fails_the_run(api,
     unattended.forecast(str(works.file))
     level = pd.read_csv(works.folder / "latest.csv").query("tag == 'level'")["forecast"]
     assert level.tolist() == pytest.approx(RECORDS["level"][800 : 800 + HORIZON].tolist(), abs=8)
-    assert len(forecast_runs(works.store, works.plant_name, "tank")) == 1
+    assert len(works.forecast_log.runs()) == 1
     assert "/versions/1)" in summary(api, "forecast", works)
 
 
@@ -131,11 +134,11 @@ def test_runs_of_one_area_take_turns(api, works, monkeypatch, embedded):
         monkeypatch.setenv("PLANTCAST_EMBEDDED_API", "1")
 
     def take(name):
-        with temporary_settings({PREFECT_API_URL: str(api.base_url)}), turn_of(name):
+        with temporary_settings({PREFECT_API_URL: str(api.base_url)}), area_lock(name):
             return name
 
     with ThreadPoolExecutor() as pool:
-        with turn_of(works.name):
+        with area_lock(works.name):
             same = pool.submit(take, works.name)
             assert pool.submit(take, f"{works.name}2").result() and not same.done()
         assert same.result()
@@ -175,4 +178,4 @@ def test_schedule_serves_the_plant_files_crons(works):
         ended = {"deployments": {"id": {"any_": [deployment["id"]]}}, "flow_runs": {"state": {"type": {"any_": ENDS}}}}
         runs = wait_until(lambda: client.post("flow_runs/filter", json=ended).json(), seconds=400)
         assert (runs[0]["state_type"], runs[0]["auto_scheduled"]) == ("COMPLETED", True)
-    assert len(forecast_runs(works.store, works.plant_name, "tank")) == 1
+    assert len(works.forecast_log.runs()) == 1

@@ -7,17 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plantcast.data import size_limits
-from plantcast.data.reading import ReadOptions, records_from_frame
 from plantcast.errors import DataError, ModelError
 from plantcast.evaluation.scores import errors_by
-from plantcast.forecaster.forecasting import backtest, forecast
-from plantcast.forecaster.frames import forecast_frame, read_frame
-from plantcast.forecaster.intervals import Intervals, Points
-from plantcast.forecaster.storage import load_forecaster, save_forecaster
+from plantcast.forecaster.intervals import Intervals, PointForecast
+from plantcast.forecaster.storage import load_forecaster
 from plantcast.models.families import FAMILIES
-from plantcast.training.preparation import preprocess
-from plants import HORIZON, fit, make_area, make_table, tank
+from plantcast.training.preprocessing import choose_cleaning
+from plants import HORIZON, as_model, backtest, fit, forecast, make_area, make_table, saved_and_loaded, tank
 
 RECORDS = tank().astype(float)
 PAST, PLAN = RECORDS[:801], RECORDS[["valve"]][801 : 801 + HORIZON]
@@ -31,6 +27,10 @@ def forecaster(fitted):
 
 def values(result, tag="level"):
     return result.table.loc[result.table["tag"] == tag, "forecast"].to_numpy()
+
+
+def forecast_frame(forecaster, frame):
+    return as_model(forecaster).forecast(records=frame, plan_in_records=True)
 
 
 def assert_same(one, other):
@@ -88,7 +88,7 @@ def test_tags_match_in_any_case_and_order_and_a_missing_one_is_named(forecaster)
 
 def test_a_backtest_refuses_origins_inside_the_fit_unless_allowed(forecaster):
     origins = RECORDS.index[[698, 750]]
-    with pytest.raises(DataError, match="--allow-fitted"):
+    with pytest.raises(DataError, match="allow_fitted=True"):
         backtest(forecaster, RECORDS, origins)
     assert backtest(forecaster, RECORDS, origins, allow_fitted=True).table["origin"].nunique() == 2
 
@@ -124,7 +124,7 @@ def test_a_frame_holds_records_and_plan_and_may_have_an_integer_tag_with_a_blank
     frame = pd.concat([PAST, PLAN]).reset_index().astype({"time": str, "pumps": "Int64"})
     served = forecast_frame(forecaster, frame)
     np.testing.assert_array_equal(values(served), values(forecast(forecaster, PAST, PLAN)))
-    assert served.table["origin"].iloc[0] == PAST.index[-1].isoformat()
+    assert served.table["origin"].iloc[0] == PAST.index[-1]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -133,15 +133,14 @@ def test_every_family_gives_the_same_forecast_and_bounds_after_saving(tmp_path, 
     network = {"family": family, "units": [8], "history": 8, "features": features, "anchored": anchored}
     recipe = {"epochs": 1, "samples_per_epoch": 64}
     trained, _ = fit(RECORDS[:300], network=network, recipe=recipe, controls=[], known=["valve"])
-    save_forecaster(trained, tmp_path)
+    loaded = saved_and_loaded(trained, tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
-    loaded = load_forecaster(tmp_path)
     assert loaded.fitted_until == RECORDS.index[299]
     assert_same(forecast(loaded, PAST, PLAN), forecast(trained, PAST, PLAN))
 
 
 def test_a_newer_or_damaged_model_is_refused(forecaster, tmp_path):
-    save_forecaster(forecaster, tmp_path)
+    saved_and_loaded(forecaster, tmp_path)
     (tmp_path / "weights.safetensors").write_bytes(b"half")
     with pytest.raises(ModelError, match="damaged"):
         load_forecaster(tmp_path)
@@ -155,7 +154,7 @@ def test_intervals_cover_their_level_at_near_and_far_steps(seed, level, unmeasur
     random, calm = np.random.default_rng(seed), np.ones((3000, 2))
     errors, fresh = random.laplace(size=(2, 3000, 40, 2)) * np.sqrt(np.arange(1, 41))[:, None] * [1, 100]
     errors[random.random(errors.shape) < unmeasured] = np.nan
-    points = Points(np.zeros_like(fresh), 0 * calm, calm)
+    points = PointForecast(np.zeros_like(fresh), 0 * calm, calm)
     lower, upper = Intervals.calibrate(level, points, errors).around(points)
     np.testing.assert_allclose(((lower <= fresh) & (fresh <= upper)).mean(axis=0), level, atol=0.09)
 
@@ -164,7 +163,7 @@ def test_intervals_widen_with_the_move_only_where_errors_do():
     random = np.random.default_rng(0)
     moves = np.repeat(random.choice([0.1, 3.0], (4000, 1, 2)), 5, axis=1)
     errors = random.normal(size=moves.shape) * np.stack([1 + moves[..., 0], np.ones((4000, 5))], axis=-1)
-    points = Points(moves, np.zeros((4000, 2)), np.ones((4000, 2)))
+    points = PointForecast(moves, np.zeros((4000, 2)), np.ones((4000, 2)))
     intervals = Intervals.calibrate(0.8, points, moves + errors)
     assert (intervals.move_widths[:, 0] > 0).all() and (intervals.move_widths[:, 1] == 0).all()
 
@@ -178,40 +177,6 @@ def test_a_forecast_does_not_depend_on_earlier_forecasts(fitted, row, column):
     records.iloc[row, column] += 1
     forecast(fresh, records[:100])
     assert_same(forecast(used, records), forecast(fresh, records))
-
-
-@pytest.mark.parametrize("timezone", [None, "Europe/Berlin"])
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda frame: frame,
-        lambda frame: frame[::-1],
-        lambda frame: frame[["valve"]],
-        lambda frame: frame.astype("float32"),
-        lambda frame: frame.astype("Float64"),
-        lambda frame: frame.assign(valve=np.inf),
-        lambda frame: frame.assign(valve="Bad"),
-        lambda frame: frame.iloc[[0, 1, 1, 2]],
-        lambda frame: frame.set_axis(frame.index.as_unit("ns")),
-        lambda frame: frame.tz_localize("Asia/Tokyo"),
-        lambda frame: frame.reset_index(),
-    ],
-)
-def test_a_frame_that_skips_the_reader_is_one_that_the_reader_would_leave_alone(forecaster, change, timezone):
-    frame, options = change(tank(40)), ReadOptions("time", timezone)
-    read, expected = read_frame(frame, forecaster.layout, options), records_from_frame(frame, options).values
-    assert (list(read), list(read.index), read.index.unit) == (list(expected), list(expected.index), "us")
-    np.testing.assert_array_equal(read.to_numpy(), expected.to_numpy(), strict=True)
-
-
-def test_a_tidy_frame_is_copied_and_held_to_the_size_limits(forecaster, monkeypatch):
-    frame = tank().astype(float).copy()
-    read = read_frame(frame, forecaster.layout, ReadOptions())
-    frame.iloc[-1, 0] = -1
-    assert read.iloc[-1, 0] == tank().iloc[-1, 0]
-    monkeypatch.setattr(size_limits, "MAX_ROWS", 100)
-    with pytest.raises(DataError, match="the limit is 100"):
-        read_frame(frame, forecaster.layout, ReadOptions())
 
 
 def test_editing_a_forecast_changes_neither_the_records_nor_the_next_forecast(forecaster):
@@ -245,10 +210,10 @@ def test_with_only_lab_samples_the_origin_is_the_last_setting_of_the_controls():
 
 def test_a_target_that_starts_late_costs_the_others_no_records():
     late = RECORDS.assign(purity=RECORDS["purity"][540:])
-    dataset = preprocess(make_table(late), make_area())
+    dataset = choose_cleaning(make_table(late), make_area())
     assert dataset.origins(dataset.split.train)[0] == 0
-    judged = fit(late, search={"trials": 1})[1]
-    assert errors_by(judged, ["tag"]).loc["forecast", "relative_mae"].max() < 1
+    scored = fit(late, search={"trials": 1})[1]
+    assert errors_by(scored, ["tag"]).loc["forecast", "relative_mae"].max() < 1
 
 
 def test_a_control_with_no_valid_present_value_gets_a_note():

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantcast.models.least_squares import Design
-from plantcast.models.linear import KNOTS, Terms, fitted_steps, knot_shares
+from plantcast.models.linear.design import KNOTS, LagFeatures, fitted_steps, knot_weights
+from plantcast.models.linear.least_squares import Design
 
 HISTORY_TERMS = np.array([(0, 0, 0, 1), (0, 1, 2, 1), (1, 2, 9, 1), (2, 16, 64, 1)])
 # Bins of two planned tags, and between them the same time on earlier days.
@@ -35,11 +35,13 @@ def by_definition(inputs, origin, step):
 def test_the_design_and_its_weighted_sum_follow_the_definition_of_the_terms(seed, horizon, count):
     random = np.random.default_rng(seed)
     inputs = np.asfortranarray(random.normal(size=(150, 3)), np.float32)
-    data = SimpleNamespace(inputs=inputs, layout=SimpleNamespace(horizon=horizon))
-    terms = Terms(HISTORY_TERMS, HORIZON_TERMS, random.uniform(0.5, 3, 10).astype(np.float32))
+    data = SimpleNamespace(inputs=inputs, schema=SimpleNamespace(horizon=horizon))
+    terms = LagFeatures(HISTORY_TERMS, HORIZON_TERMS, random.uniform(0.5, 3, 10).astype(np.float32))
     origins, steps = random.integers(150, size=count), fitted_steps(horizon)
     values = np.reshape([by_definition(inputs, origin, step) for origin in origins for step in steps], (-1, 10))
-    history, ahead = np.split(values.clip(-terms.reach, terms.reach).reshape(count, len(steps), 10), [4], axis=2)
+    history, ahead = np.split(
+        values.clip(-terms.clip_bounds, terms.clip_bounds).reshape(count, len(steps), 10), [4], axis=2
+    )
 
     design = terms.design(data, origins, steps)
     np.testing.assert_allclose(design.history, history[:, 0], atol=1e-5)
@@ -53,7 +55,7 @@ def test_the_design_and_its_weighted_sum_follow_the_definition_of_the_terms(seed
 def test_moments_equal_those_of_the_full_design_matrix(seed, horizon, past, ahead):
     random = np.random.default_rng(seed)
     history, planned = (random.normal(size=shape).astype(np.float32) for shape in ((30, past), (30, horizon, ahead)))
-    design = Design(history, planned, knot_shares(horizon, 5))
+    design = Design(history, planned, knot_weights(horizon, 5))
     changes = np.where(random.random((30, horizon)) < 0.3, np.nan, random.normal(size=(30, horizon)))
     importance = random.random((30, horizon))
     at_knots = np.einsum("sk,oj->oskj", design.shares, history).reshape(30, horizon, -1)

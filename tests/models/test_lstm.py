@@ -9,8 +9,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from plantcast.models.lstm import LSTMLayer
 from plantcast.models.lstm.cells import CELLS
+from plantcast.nn.lstm import LSTMLayer
 from plantcast.provenance import PACKAGE_FOLDER
 
 
@@ -113,8 +113,8 @@ def test_a_copy_runs_under_another_name_beside_the_original(tmp_path):
     shutil.copytree(PACKAGE_FOLDER, tmp_path / "stored")
     script = """
 import torch
-from stored.models import lstm as stored
-from plantcast.models import lstm
+from stored.nn import lstm as stored
+from plantcast.nn import lstm
 first, second = (package.LSTMLayer(2, 3, "salt")(torch.ones(1, 4, 2)) for package in (stored, lstm))
 assert torch.equal(first, second)
 """

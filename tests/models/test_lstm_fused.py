@@ -6,10 +6,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from plantcast.models.lstm import LSTMLayer
 from plantcast.models.lstm.cells import CELLS
-from plantcast.models.lstm.fused import fused_recurrence
-from plantcast.models.lstm.reference import reference_recurrence
+from plantcast.nn.lstm import LSTMLayer
+from plantcast.nn.lstm_fused import fused_recurrence
+from plantcast.nn.lstm_reference import reference_recurrence
 
 
 def states_and_gradients(recurrence, sequence, weight, mask, cell, d_states):

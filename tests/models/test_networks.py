@@ -1,36 +1,75 @@
+"""Every family in `FAMILIES`, in NumPy and in torch."""
+
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from plantcast.config import Architecture, AutoencoderSettings
-from plantcast.data.windows import Batch
-from plantcast.models.autoencoder import autoencoder_shape
-from plantcast.models.budget import budget_breach
-from plantcast.models.encoder import Encoder
+from plantcast.models.budget import budget_violation
+from plantcast.models.encoder import Encoder, autoencoder_shape
 from plantcast.models.families import FAMILIES
+from plantcast.models.lstm.cells import CELLS
 from plantcast.models.network import Widths, build_network
-from plantcast.models.weights import count_weights, initialise
+from plantcast.models.windows import Batch
+from plantcast.nn.autoencoder import Autoencoder, torch_code
+from plantcast.nn.network import NetworkModule
+from plantcast.nn.weights import export
 
 WIDTHS = Widths(targets=2, outputs=3, planned=2, observed=4, code=3, horizon=12)
+
+
+def random_network(history=20, **keys):
+    """The network, the torch module with the same weights, and a batch."""
+    network = build_network(Architecture(units=(8, 8), history=history, **keys), WIDTHS)
+    module, random = NetworkModule(network, torch.Generator()).eval(), np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.15, shape).astype(np.float32) for name, shape in network.shapes().items()}
+    module.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    shapes = ((history, 9), (12, 2), (12, 2), (12, 3))
+    return (
+        replace(network, weights=weights),
+        module,
+        Batch(*(random.normal(size=(4, *each)).astype("f") for each in shapes)),
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(max_examples=15)
+@given(st.integers(1, 30), st.integers(1, 15), st.sampled_from(list(CELLS)), st.booleans())
+def test_numpy_gives_the_numbers_of_the_torch_module(family, history, kernel, cell, anchored):
+    network, module, batch = random_network(history, family=family, kernel=kernel, cells=cell, anchored=anchored)
+    sequences = network.sequences(batch)
+    np.testing.assert_allclose(
+        network.forward(sequences), module.on_array(sequences), rtol=1e-4, atol=1e-4, strict=True
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("anchored", [True, False])
 def test_a_change_planned_for_step_10_cannot_move_step_9(family, anchored):
-    network = build_network(Architecture(family=family, units=(8, 8), history=20, kernel=5, anchored=anchored), WIDTHS)
-    generator = torch.Generator().manual_seed(0)
-    initialise(network.eval(), generator)
-    batch = Batch(*(torch.randn(4, *shape, generator=generator) for shape in ((20, 9), (12, 2), (12, 2), (12, 3))))
-    plan = batch.plan.clone()
+    network, _, batch = random_network(family=family, kernel=5, anchored=anchored)
+    plan = batch.plan.copy()
     plan[:, 9:] += 1
-    change = (network(batch._replace(plan=plan)) - network(batch)).abs().amax(dim=(0, 2))
+    changed, unchanged = (network.forward(network.sequences(each)) for each in (batch._replace(plan=plan), batch))
+    change = np.abs(changed - unchanged).max(axis=(0, 2))
     assert change[:9].max() == 0
     assert change[9] > 0
+
+
+@pytest.mark.parametrize("activation", ["normal", "sigmoid"])
+def test_the_numpy_encoder_gives_the_code_that_training_used(activation):
+    shape = autoencoder_shape(30, AutoencoderSettings(activation=activation, mean=0.2, width=0.7))
+    layers = list(map(export, Autoencoder(shape, torch.Generator()).encoder))
+    encoder, rows = Encoder(shape, -2, 4, layers, 0, 1), np.random.default_rng(0).normal(size=(5000, 30)).astype("f")
+    np.testing.assert_allclose(encoder.features(rows), torch_code(encoder, rows).numpy(), atol=1e-6, strict=True)
 
 
 def test_the_autoencoder_is_the_papers_at_its_width_and_smaller_below():
     shape = autoencoder_shape(589, AutoencoderSettings())
     assert (shape.sizes, shape.activations) == ((589, 200, 50), ("relu", "normal"))
-    assert count_weights(Encoder(shape)) == 128_050
     assert autoencoder_shape(16, AutoencoderSettings()).sizes[-1] < 16
 
 
@@ -39,4 +78,4 @@ def test_the_autoencoder_is_the_papers_at_its_width_and_smaller_below():
     [(3000, 0, True), (2999, 5000, False), (20_000, 0, True), (20_001, 0, False), (19_000, 1001, False)],
 )
 def test_the_budget_counts_network_and_base(network, base, inside):
-    assert (budget_breach(network, base) is None) == inside
+    assert (budget_violation(network, base) is None) == inside

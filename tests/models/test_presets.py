@@ -1,15 +1,20 @@
 import pytest
+import torch
 import yaml
 
 from plantcast.config import Architecture
-from plantcast.models.autoencoder import autoencoder_shape
-from plantcast.models.budget import budget_breach
-from plantcast.models.encoder import Encoder
+from plantcast.config.loader import load_plant
+from plantcast.config.presets import PRESETS
+from plantcast.models.budget import budget_violation
+from plantcast.models.encoder import autoencoder_shape
 from plantcast.models.network import Widths, build_network
-from plantcast.models.weights import count_weights
-from plantcast.plant_file import load_plant
-from plantcast.presets import PRESETS
+from plantcast.nn.autoencoder import Autoencoder
+from plantcast.nn.network import NetworkModule
 from plants import KEYS
+
+
+def count_weights(module):
+    return sum(each.numel() for each in module.parameters())
 
 
 def gibbsite_widths(columns):
@@ -33,9 +38,10 @@ def area_with(folder, **keys):
 def test_gibbsite_presets_are_the_papers_winners(tmp_path, preset, columns, by_layer, total, cells, dropouts, history):
     area = area_with(tmp_path, preset=preset)
     network, recipe = build_network(area.network, gibbsite_widths(columns)), area.recipe
-    assert [count_weights(layer) for layer in (*network.layers, network.head)] == by_layer
-    assert count_weights(network) == total
-    assert budget_breach(total, 0) is None
+    module = NetworkModule(network, torch.Generator())
+    assert [count_weights(layer) for layer in (*module.layers, module.head)] == by_layer
+    assert network.n_parameters == total
+    assert budget_violation(total, 0) is None
     assert (area.network.cells, area.network.history) == (cells, history)
     assert (area.network.dropout, area.network.recurrent_dropout) == dropouts
     assert (recipe.optimizer, recipe.learning_rate, recipe.loss) == ("rmsprop", 0.001, "rmse")
@@ -55,17 +61,17 @@ def test_gibbsite_presets_are_the_papers_winners(tmp_path, preset, columns, by_l
 )
 def test_the_compared_networks_have_the_papers_counts(family, units, total):
     architecture = Architecture(family=family, units=units, history=100, anchored=False)
-    assert count_weights(build_network(architecture, gibbsite_widths(16))) == total
+    assert build_network(architecture, gibbsite_widths(16)).n_parameters == total
 
 
 def test_the_salt_preset_has_the_papers_encoder_and_cell(tmp_path):
     area = area_with(tmp_path, preset="salt-ae-lstm")
     shape = autoencoder_shape(589, area.autoencoder)
     assert (shape.sizes, shape.activations) == ((589, 200, 50), ("relu", "normal"))
-    assert count_weights(Encoder(shape)) == 128_050
+    assert count_weights(Autoencoder(shape, torch.Generator()).encoder) == 128_050
     assert area.network.cells == ("salt",)
     network = build_network(area.network, Widths(targets=12, outputs=12, planned=0, observed=577, code=50, horizon=30))
-    assert count_weights(network) == 4 * 32 * (50 + 32 + 1) + 12 * (32 + 1)
+    assert network.n_parameters == 4 * 32 * (50 + 32 + 1) + 12 * (32 + 1)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

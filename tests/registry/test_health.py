@@ -1,18 +1,17 @@
 # ruff: noqa: F811
 import pytest
 
+from plantcast.app.monitoring import check_health, claim_retraining
+from plantcast.app.status import area_status
 from plantcast.errors import ConfigError
-from plantcast.forecaster.forecasting import backtest
-from plantcast.registry.health import check_health, claim_retraining
-from plantcast.registry.kept_forecasts import keep_forecast
-from plantcast.registry.status import area_status
+from plants import backtest
 from production import RECORDS, strong, works  # noqa: F401
 
 DRIFTED = RECORDS.assign(feed=RECORDS["feed"].where(RECORDS.index < RECORDS.index[1100], RECORDS["feed"] + 8))
 
 
 def status(works):
-    return area_status(works.store, works.plant_name, "tank", works.name)["health"]
+    return area_status(works.area)["health"]
 
 
 def test_kept_forecasts_are_scored_once_measurements_arrive(works):
@@ -21,25 +20,25 @@ def test_kept_forecasts_are_scored_once_measurements_arrive(works):
         table = backtest(strong()[0], RECORDS, RECORDS.index[[row]]).table
         # Far from what the model gives now, so an alarm shows that the kept numbers are the ones scored.
         table.loc[table["tag"] == "purity", ["forecast", "lower", "upper"]] += 20
-        assert keep_forecast(works.store, works.plant_name, "tank", 1, table)
-    assert not keep_forecast(works.store, works.plant_name, "tank", 1, table)
+        assert works.forecast_log.write(1, table)
+    assert not works.forecast_log.write(1, table)
     works.write(RECORDS[:740])
-    assert check_health(works.store, works.plant, "tank", str(RECORDS.index[705])).checks[0].state == "waiting"
+    assert check_health(works.area, str(RECORDS.index[705])).checks[0].state == "waiting"
     assert status(works) == "ok"
 
-    health = check_health(works.store, works.plant, "tank")
+    health = check_health(works.area)
     assert health.scored == "5 kept forecasts"
     assert [check.tags for check in health.checks[:2]] == [("purity",)] * 2
     assert status(works) == "alarm: error, coverage, stale"
     works.crown(strong())
     assert status(works) == "ok"
-    assert check_health(works.store, works.plant, "tank").scored.startswith("a backtest")
+    assert check_health(works.area).scored.startswith("a backtest")
 
 
 def test_retraining_is_opt_in_skips_bad_data_and_is_not_repeated(works):
     def claims(records=DRIFTED, **settings):
         works.write(records, monitoring=settings)
-        return claim_retraining(works.store, works.plant, "tank", check_health(works.store, works.plant, "tank"))
+        return claim_retraining(works.area, check_health(works.area))
 
     works.crown(strong())
     fresh = {"stale_after": "30000D"}

@@ -3,20 +3,18 @@ import getpass
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pandas as pd
 import pytest
 
+from plantcast.app.maintenance import prune
+from plantcast.app.promotion import champion_history, rollback
+from plantcast.app.status import area_status
 from plantcast.errors import ConfigError, ModelError
-from plantcast.forecaster.forecasting import forecast
-from plantcast.registry import moves, packaging
-from plantcast.registry.catalogue import all_runs, all_versions
-from plantcast.registry.kept_forecasts import forecast_runs, keep_forecast
-from plantcast.registry.moves import recorded_moves
-from plantcast.registry.promotion import force, rollback
-from plantcast.registry.retention import prune
-from plantcast.registry.status import area_status
-from plants import cli
+from plantcast.registry import aliases, packaging
+from plantcast.registry.runs import find_runs
+from plants import cli, forecast
 from production import RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
 
@@ -26,7 +24,7 @@ def evidence(works, version):
 
 def copies(works, count, **tags):
     """More versions of the newest one's files, which is quicker than packaging them again."""
-    newest = next(iter(all_versions(works.store, works.name).values()))
+    newest = next(iter(works.registered.versions().values()))
     for _ in range(count):
         made = works.store.client.create_model_version(works.name, newest.source, newest.run_id, newest.tags | tags)
         works.store.client.set_registered_model_alias(works.name, "challenger", made.version)
@@ -35,7 +33,7 @@ def copies(works, count, **tags):
 def test_the_first_champion_is_judged_on_its_test_period_and_the_move_is_recorded(works):
     works.register(strong())
     assert works.promote()[0].passed
-    (move,) = recorded_moves(works.store, works.name)
+    (move,) = champion_history(works.area)
     assert (works.champion, move.kind, move.version, move.before) == (1, "promote", 1, None)
     assert move.who.startswith(getpass.getuser()) and "persistence" in move.why and pd.Timestamp(move.when).tz
     assert works.tags(1)["gate"].startswith("passed")
@@ -80,7 +78,7 @@ def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works,
     for rows in (1190, 1200):
         works.register(as_if_fitted_on(rows, (strong()[0], strong()[1][:12])))
     works.write(RECORDS, retention={"versions": 1})
-    prune(works.store, works.plant, "tank")
+    prune(works.area)
     assert [(each.version, each.outcome) for each in works.promote()] == [(4, "waiting"), (2, "passed")]
     assert works.champion == 2
 
@@ -89,19 +87,19 @@ def test_a_champion_that_cannot_read_the_records_leaves_only_force(works):
     works.crown(weak())
     works.register(strong())
     works.write(RECORDS.drop(columns="feed"))
-    with pytest.raises(ModelError, match=r"feed.*--force"):
+    with pytest.raises(ModelError, match=r"feed.*`force=True`"):
         works.promote()
-    assert force(works.store, works.name, "feed is gone").before == 1
+    assert works.force("feed is gone").reason == "forced, in place of version 1"
 
 
 def test_rollbacks_walk_back_and_automatic_promotion_does_not_undo_them(works):
     works.crown(strong())
     for _ in range(2):
         copies(works, 1)
-        force(works.store, works.name, "newer")
-    assert [rollback(works.store, works.name).version for _ in range(2)] == [2, 1]
+        works.force("newer")
+    assert [rollback(works.area).version for _ in range(2)] == [2, 1]
     with pytest.raises(ModelError, match="no earlier champion"):
-        rollback(works.store, works.name)
+        rollback(works.area)
     assert "only a person" in works.promote(automatic=True)[0].reason
     assert works.champion == 1
 
@@ -110,22 +108,22 @@ def test_rollback_undoes_what_was_done_by_hand(works):
     client = works.store.client
     works.crown(strong())
     copies(works, 2)
-    force(works.store, works.name, "newer", "2")
+    works.force("newer", "2")
     client.set_registered_model_alias(works.name, "champion", "3")
-    assert rollback(works.store, works.name).version == 2
+    assert rollback(works.area).version == 2
     client.delete_registered_model_alias(works.name, "champion")
-    assert rollback(works.store, works.name).version == 2
+    assert rollback(works.area).version == 2
     client.delete_model_version(works.name, "2")
-    assert rollback(works.store, works.name).version == 1
-    assert [move.kind for move in recorded_moves(works.store, works.name)][2:] == ["by hand", "rollback"] * 3
+    assert rollback(works.area).version == 1
+    assert [move.kind for move in champion_history(works.area)][2:] == ["by hand", "rollback"] * 3
 
 
 def test_moves_at_once_lose_none(works):
     works.crown(strong())
     copies(works, 6)
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda number: force(works.store, works.name, "race", str(number)), range(2, 8)))
-    made = recorded_moves(works.store, works.name)
+        list(pool.map(lambda number: works.force("race", str(number)), range(2, 8)))
+    made = champion_history(works.area)
     assert sorted(move.version for move in made) == list(range(1, 8))
     assert [move.before for move in made[1:]] == [move.version for move in made[:-1]]
     assert works.champion == made[-1].version
@@ -134,14 +132,28 @@ def test_moves_at_once_lose_none(works):
 def test_a_lock_left_by_a_killed_process_is_broken(works, monkeypatch):
     works.register(strong())
     works.store.client.create_registered_model(f"{works.name}@lock")
-    monkeypatch.setattr(moves, "ABANDONED_SECONDS", 1)
-    assert force(works.store, works.name, "go").version == 1
+    monkeypatch.setattr(aliases, "ABANDONED_SECONDS", 1)
+    assert works.force("go").version == 1
+
+
+def test_a_slow_holder_neither_moves_the_alias_nor_frees_the_lock_that_another_has_taken_over(works, monkeypatch):
+    works.register(strong())
+    monkeypatch.setattr(aliases, "ABANDONED_SECONDS", 0.5)
+    with ExitStack() as slow:
+        outdated = slow.enter_context(aliases.alias_lock(works.registered))
+        with aliases.alias_lock(works.registered) as history:
+            with pytest.raises(ModelError, match="took over the lock"):
+                outdated.move("force", 1, "late")
+            slow.close()
+            assert works.store.client.get_registered_model(f"{works.name}@lock")
+            history.move("force", 1, "in time")
+    assert [change.why for change in champion_history(works.area)] == ["in time"]
 
 
 @pytest.mark.parametrize("reason", [" ", "x" * 1001])
 def test_force_needs_a_real_reason(works, reason):
-    with pytest.raises(ConfigError, match="--reason"):
-        force(works.store, works.name, reason)
+    with pytest.raises(ConfigError, match="`reason=`"):
+        works.force(reason)
 
 
 def test_retention_is_opt_in_and_spares_every_champion_and_the_challenger(works):
@@ -149,19 +161,19 @@ def test_retention_is_opt_in_and_spares_every_champion_and_the_challenger(works)
     for _ in range(5):
         works.register(strong())
     works.store.client.set_registered_model_alias(works.name, "champion", "3")
-    rollback(works.store, works.name)
+    rollback(works.area)
     works.store.client.set_registered_model_alias(works.name, "challenger", "4")
     for rows in (700, 701, 702):
-        keep_forecast(works.store, works.plant_name, "tank", 1, forecast(strong()[0], RECORDS[:rows]).table)
-    assert not any(prune(works.store, works.plant, "tank"))
+        works.forecast_log.write(1, forecast(strong()[0], RECORDS[:rows]).table)
+    assert not prune(works.area)
 
     works.write(RECORDS[:700], retention={"versions": 1, "trials": 1, "forecasts": 2})
-    assert prune(works.store, works.plant, "tank") == (2, 2, 1)
-    kept = all_versions(works.store, works.name)
+    assert prune(works.area) == {"versions": 2, "trials": 2, "forecasts": 1}
+    kept = works.registered.versions()
     assert list(kept) == [6, 4, 3, 1]
-    trials = all_runs(works.store, works.plant_name, "tags.optuna_trial = '0'")
-    assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {each.run_id for each in kept.values()}
-    assert forecast_runs(works.store, works.plant_name, "tank")[-1].info.run_name == f"tank {RECORDS.index[700]}"
+    trials = find_runs(works.store, works.plant_name, "tags.optuna_trial = '0'")
+    assert {run.record.tags["mlflow.parentRunId"] for run in trials} == {each.run_id for each in kept.values()}
+    assert works.forecast_log.runs()[-1].record.tags["mlflow.runName"] == f"tank {RECORDS.index[700]}"
 
 
 def test_the_commands(works):
@@ -179,7 +191,7 @@ def test_a_users_own_tag_does_not_break_status(works):
     works.crown(strong())
     for key, text in {"test_owner": "the lab", "test_coverage": "0.8"}.items():
         works.store.client.set_model_version_tag(works.name, "1", key, text)
-    scores = area_status(works.store, works.plant_name, "tank", works.name)["scores"]["champion"]
+    scores = area_status(works.area)["scores"]["champion"]
     assert scores["test_coverage"] == 0.8 and "test_owner" not in scores
 
 
@@ -191,4 +203,4 @@ def test_a_library_that_was_upgraded_during_training_is_not_stored_with_the_mode
     monkeypatch.setattr(packaging, "PACKAGE_FOLDER", upgraded)
     with pytest.raises(ModelError, match="changed during this run"):
         works.register(strong())
-    assert not all_versions(works.store, works.name)
+    assert not works.registered.versions()

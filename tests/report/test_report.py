@@ -5,16 +5,16 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from plantcast.api import open_model
-from plantcast.evaluation.drivers import drivers
-from plantcast.forecaster.situation import Situation
+from plantcast.evaluation.importance import feature_importance
+from plantcast.forecaster.context import ForecastContext
 from plants import cli, fit
-from production import PINNED, RECORDS, strong, weak, works  # noqa: F401
+from production import PINNED, RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\x$ 温度"
 
 
-def test_the_drivers_are_the_plants(fitted):
-    shifts = drivers(fitted[0].model, Situation.of(fitted[0], RECORDS.astype(float)).data)
+def test_the_important_tags_are_the_plants(fitted):
+    shifts = feature_importance(fitted[0].model, ForecastContext.of(fitted[0], RECORDS.astype(float)).data)
     assert shifts["level"].idxmax() == "valve"
     assert shifts.at["feed", "purity"] > 10 * shifts.at["pumps", "purity"]
 
@@ -27,6 +27,13 @@ def test_a_challenger_is_shown_beside_the_champion_and_nothing_is_moved(works):
     assert "The promotion gate would promote it" in page and "beside that of the champion, version 1" in page
     assert works.champion == 1 and "gate" not in works.tags(2)
     assert "forced: for the test" in open_model(works.file).report()
+
+
+def test_the_gate_in_a_report_judges_the_records_given_and_not_the_source(works):
+    works.crown(weak())
+    works.register(as_if_fitted_on(900, strong()))
+    works.file.with_name("tank.csv").unlink()
+    assert "would promote it: on the records since the fit" in open_model(works.file, model=2).report(records=RECORDS)
 
 
 def test_a_champion_fitted_on_the_test_period_is_shown_on_its_own(works):

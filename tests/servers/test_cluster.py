@@ -11,7 +11,7 @@ import distributed
 import pytest
 
 from faults import stored_weights
-from plantcast.registry.versions import aliases
+from plantcast.registry.versions import RegisteredModel
 from plants import cli_environment, tank, write_plant
 
 DASK = Path(sys.executable).with_name("dask")
@@ -75,7 +75,7 @@ def test_a_cluster_gives_the_models_of_one_process_even_when_it_loses_a_worker(
         plant_file = write_plant(cluster.hidden, areas, name=name, search={"trials": TRIALS})
         result = commands.run(cluster.hidden / name, "train", plant_file, **settings)
         assert result.returncode == 0, result.stdout
-        assert [aliases(store, f"{name}-{area}") for area in areas] == [{"challenger": 1}] * 2
+        assert [RegisteredModel(store, f"{name}-{area}").aliases() for area in areas] == [{"challenger": 1}] * 2
         return [stored_weights(store, f"{name}-{area}") for area in areas]
 
     address = cluster.client.scheduler.address
@@ -106,7 +106,11 @@ def test_ctrl_c_stops_every_area_and_the_same_command_goes_on(cluster, commands,
     assert (stopped.returncode, "Traceback" in stopped.stdout) == (130, False), stopped.stdout
     assert not store.client.search_runs([store.experiment("stopped")], "status = 'RUNNING'")
     assert "(kept)" in commands.run(*train, **settings).stdout
-    assert aliases(store, "stopped-a") == aliases(store, "stopped-b") == {"challenger": 1}
+    assert (
+        RegisteredModel(store, "stopped-a").aliases()
+        == RegisteredModel(store, "stopped-b").aliases()
+        == {"challenger": 1}
+    )
 
 
 def test_an_unreachable_scheduler_stops_it_before_training(commands, home, tmp_path):

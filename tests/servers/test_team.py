@@ -15,7 +15,7 @@ import pytest
 from dotenv import dotenv_values
 
 from faults import stored_weights
-from plantcast.registry.versions import aliases, find_version
+from plantcast.registry.versions import RegisteredModel
 from plants import cli_environment, tank, write_plant
 
 INFRA = Path(__file__).parents[2] / "infra"
@@ -47,10 +47,10 @@ def trained(commands, team, tmp_path_factory):
 
 def test_training_resumes_and_keeps_nothing_in_the_home_folder(trained, store, team, prefect):
     assert trained.output.count("(kept)") == 2
-    assert aliases(store, "works-a") == {"challenger": 1, "champion": 1}
+    assert RegisteredModel(store, "works-a").aliases() == {"challenger": 1, "champion": 1}
     assert store.client.get_model_version_download_uri("works-a", "1").startswith("mlflow-artifacts:")
     assert not store.client.search_runs([store.experiment("works")], "status = 'RUNNING'")
-    run = store.client.get_run(find_version(store, "works-a", 1).run_id)
+    run = store.client.get_run(RegisteredModel(store, "works-a").find(1).run_id)
     study = optuna.load_study(study_name=run.data.tags["optuna_study"], storage=team["PLANTCAST_OPTUNA_URL"])
     assert len(study.trials) == 3
     assert prefect.get(f"flow_runs/{run.data.tags['prefect_flow_run']}").json()["state_type"] == "COMPLETED"
@@ -153,7 +153,11 @@ def test_no_credential_reaches_a_log_a_run_or_an_artifact(trained, secrets, serv
     assert all((tmp_path / name).exists() for name in ("config.yaml", "MLmodel"))
     files = [path for top in (tmp_path, trained.home, servers / "logs") for path in top.rglob("*") if path.is_file()]
     places = {path: path.read_text("latin-1") for path in files}
-    places |= {"terminal": trained.output, "runs": repr(runs), "version": repr(find_version(store, "works-a", 1))}
+    places |= {
+        "terminal": trained.output,
+        "runs": repr(runs),
+        "version": repr(RegisteredModel(store, "works-a").find(1)),
+    }
     for kind in ("flow_runs", "task_runs", "logs", "artifacts"):
         places[kind] = prefect.post(f"{kind}/filter", json={}).raise_for_status().text
     assert "MLflow run" in places["logs"]

@@ -1,6 +1,7 @@
 # ruff: noqa: F811
 import gzip
 import json
+import re
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +14,11 @@ import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
 
-from plantcast.api import AreaModel
-from plantcast.forecaster.forecasting import forecast
-from plantcast.registry.promotion import force, rollback
+from plantcast.app.promotion import rollback
 from plantcast.serving.app import create_app
-from plantcast.serving.champions import Champions
-from plantcast_flows.orchestrator import listen
-from plants import HORIZON, cli
+from plantcast.serving.model_cache import ModelCache
+from plantcast_flows.prefect_api import listen
+from plants import HORIZON, cli, forecast
 from production import RECORDS, Works, running, strong, wait_until, weak, works  # noqa: F401
 
 ROUTE, TOKEN, NUMBERS = "/areas/tank/forecast", "a-token-for-this-test", ["forecast", "lower", "upper"]
@@ -46,7 +45,7 @@ def champions(tmp_path_factory):
         patch.chdir(home.parent)
         works = Works(tmp_path_factory.mktemp("served"), home)
         works.crown(strong())
-        champions = Champions(works.store, works.plant, print)
+        champions = ModelCache([works.area])
         champions.refresh()
     return champions
 
@@ -102,7 +101,7 @@ def test_a_bad_request_is_told_why(champions, body, media, code, words):
 def test_plans_and_the_report_are_those_of_the_python_api(champions):
     client, model, body = (
         client_for(champions),
-        AreaModel(champions.plant, "tank", store=champions.store),
+        champions.loaded["tank"].model,
         {"records": columns(PAST)},
     )
     answer = client.post("/areas/tank/what-if", json=body | {"plans": {"a": "valve=+2", "b": columns(PLAN)}}).json()
@@ -129,13 +128,13 @@ def test_the_docs_describe_the_routes_and_load_nothing(champions):
     client = client_for(champions)
     assert "/areas/{area}/forecast" in client.get("/openapi.json").json()["paths"]
     page = client.get("/docs").text
-    assert "POST /areas/{area}/forecast" in page and "<script" not in page and "://" not in page
+    assert "://" not in page and all(client.get(path).is_success for path in re.findall(r'(?:src|href)="(.*?)"', page))
     assert client.get("/areas").json()["tank"]["champion"]["planned"] == ["valve"]
     assert "Did you mean 'tank'" in client.post("/areas/tanks/forecast", json={}).json()["detail"]
 
 
 def test_a_champion_that_does_not_load_leaves_the_last_one_answering(works):
-    champions = Champions(works.store, works.plant, print)
+    champions = ModelCache([works.area])
     client = client_for(champions)
     assert "no champion" in client.post(ROUTE, json={}).json()["detail"]
     works.crown(strong())
@@ -152,7 +151,7 @@ def test_while_the_store_is_out_forecasts_go_on_and_the_report_says_why_it_canno
     monkeypatch.setenv("PLANTCAST_HOME", str(works.folder / "home"))
     works = Works(works.folder, works.folder / "home")
     works.crown(strong())
-    champions = Champions(works.store, works.plant, print)
+    champions = ModelCache([works.area])
     champions.refresh()
     with closing(sqlite3.connect(works.home / "mlflow.db")) as database:
         database.execute("alter table registered_models rename to out_of_reach")
@@ -191,9 +190,9 @@ def test_serve_follows_a_promotion_and_a_rollback_and_drops_nothing(works):
         askers = [pool.submit(ask, versions) for versions in seen]
         try:
             all_saw([1])
-            force(works.store, works.name, "better")
+            works.force("better")
             all_saw([1, 2])
-            rollback(works.store, works.name)
+            rollback(works.area)
             all_saw([1, 2, 1])
         finally:
             stop.set()
@@ -214,7 +213,7 @@ def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works):
     works.store.make_default()
     uri = f"models:/{works.name}@champion"
     assert numbers(mlflow.pyfunc.load_model(uri).predict(pd.DataFrame(body))) == expected
-    assert "plantcast" not in Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text()
+    assert not re.search("plantcast|torch", Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text())
 
     with listen(0) as free:
         port = free.getsockname()[1]

@@ -10,8 +10,8 @@ from plants import tank
 
 
 @pytest.fixture(scope="module")
-def dataset(open_bench):
-    return open_bench("width", tank(300)).dataset
+def dataset(open_study):
+    return open_study("width", tank(300)).dataset
 
 
 def off_by(dataset, name, *errors):

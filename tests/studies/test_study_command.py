@@ -3,10 +3,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from plantcast.app.studies import publish, survey_tags
+from plantcast.app.tracking import MlflowTracker
 from plantcast.registry.runs import open_run
 from plantcast.registry.store import Store
-from plantcast.registry.studies import log_results, log_survey
-from plantcast.studies.survey import survey
 from plants import cli, make_area, tank, write_plant
 
 
@@ -47,13 +47,13 @@ def test_a_mistake_in_the_command_is_one_message(home, tmp_path):
     assert (done.returncode, done.stderr) == (1, "Error: The plant file has no area 'tnak'. Did you mean 'tank'?\n")
 
 
-def test_tag_names_stay_text_in_the_feature_studys_plots_and_tables(home, tmp_path, open_bench, run_study):
+def test_tag_names_stay_text_in_the_feature_studys_plots_and_tables(home, tmp_path, open_study, run_study):
     names = {"level": r"$\nonsense{$", "feed": "=1+1", "pumps": "target"}
-    bench = open_bench("features", tank(200).rename(columns=names), make_area(targets=[names["level"]]))
+    setup = open_study("features", tank(200).rename(columns=names), make_area(targets=[names["level"]]))
     store = Store()
     with open_run(store, "works", "study", {}) as run:
-        log_survey(run, survey(bench.dataset))
-        log_results(run, "features", run_study("features", bench), bench.dataset.layout)
+        survey_tags(tracker := MlflowTracker("tank", run, None), setup.dataset)
+        publish(tracker, "features", setup, run_study("features", setup))
     plots = {"box_plots", "correlations", "comparison", "importance_tags", "importance_components"}
     assert files_of(store, run.id, "plots") == {f"{name}.png" for name in plots}
     for table in ("importances", "correlations"):

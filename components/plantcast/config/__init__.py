@@ -2,7 +2,7 @@
 
 from .operations import Monitoring, Promotion, Retention, Schedule
 from .plant import Area, Plant
-from .records import AreaTags, TagRules
+from .records import AreaTags, Reading, TagRules
 from .training import Architecture, AutoencoderSettings, BaseSettings, Cleaning, Recipe, Search, SplitShares
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Monitoring",
     "Plant",
     "Promotion",
+    "Reading",
     "Recipe",
     "Retention",
     "Schedule",

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from ..errors import ConfigError
-from ..names import listing, suggest
+from ..utils.names import suggest
 from .operations import Monitoring, Promotion, Retention, Schedule
 from .records import AreaRecords
 from .section import Section, Share
@@ -46,9 +46,11 @@ class Plant(Section):
     areas: Annotated[dict[Name, Area], Field(min_length=1)]
 
     @model_validator(mode="after")
-    def _check_outputs(self) -> Self:
+    def _check_areas(self) -> Self:
         writers: dict[Path, str] = {}
         for name, area in self.areas.items():
+            if not area.source:
+                raise ValueError(f"areas.{name}.source is required: name the area's data file or database")
             if (out := area.schedule.out) and writers.setdefault(out, name) != name:
                 raise ValueError(
                     f"{writers[out]} and {name} would replace each other's forecast in {out}; "
@@ -60,14 +62,3 @@ class Plant(Section):
         if name not in self.areas:
             raise ConfigError(f"The plant file has no area '{name}'. {suggest(name, self.areas)}")
         return self.areas[name]
-
-    def one_area(self, name: str | None) -> str:
-        """The name, which may be left out if the plant has only one area."""
-        if name is None and len(self.areas) > 1:
-            raise ConfigError(f"Choose an area with --area: {listing(self.areas)}.")
-        self.area(name := name or next(iter(self.areas)))
-        return name
-
-    def model_name(self, area: str) -> str:
-        self.area(area)
-        return f"{self.plant}-{area}"

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.tseries.frequencies import to_offset
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from ..names import listing
+from ..utils.names import listing
 from .section import Positive, Section, Steps, Tags, as_list
 
 
@@ -71,14 +71,19 @@ SecretName = Annotated[str, AfterValidator(_check_secret_name)]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
-class Reading(Section):
-    """The keys that settle what a file or table leaves open."""
+class AreaReading(Section):
+    """The keys of `Reading` that an area may set for all its sources."""
 
     time: str | None = None
     timezone: Timezone | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Encoding | None = None
+
+
+class Reading(AreaReading):
+    """The keys that settle what a file or table leaves open. None: as the data shows."""
+
     sheet: str | None = None
     tag: str | None = None
     value: str | None = None
@@ -141,7 +146,7 @@ class TagRules(Section):
         return self
 
 
-class AreaTags(Section):
+class AreaTags(AreaReading):
     """The keys that say what an area's records mean. A stored model carries them."""
 
     time: str
@@ -152,10 +157,10 @@ class AreaTags(Section):
     known: Tags = ()
     helpers: Tags = ()
     tags: dict[str, TagRules] = Field(default_factory=dict)
-    timezone: Timezone | None = None
-    day_first: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    encoding: Encoding | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**{key: getattr(self, key) for key in AreaReading.model_fields})
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -169,13 +174,13 @@ class AreaTags(Section):
 
 
 class AreaRecords(AreaTags):
-    source: Sources
+    source: Sources | None = None  # required in a plant file
     ignore: Tags = ()
     missing: Codes | None = None  # None: as the records show
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        return as_sources(self.source)
+        return as_sources(self.source) if self.source else ()
 
     @model_validator(mode="after")
     def _give_each_tag_one_role(self) -> Self:

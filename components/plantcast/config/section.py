@@ -1,12 +1,15 @@
 """What every block of the plant file shares."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from ..names import suggest
+from ..errors import ConfigError
+from ..utils.names import suggest
 
 MAX_STEPS = 2_000
+
+Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def as_list(value: Any) -> Any:
@@ -34,3 +37,26 @@ class Section(BaseModel):
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
         return given
+
+
+def validated(form: type[Checked], keys: Any, heading: str = "An option is wrong.") -> Checked:
+    try:
+        return form.model_validate(keys)
+    except ValidationError as error:
+        raise ConfigError(f"{heading}\n{_describe_problems(error)}") from None
+
+
+def _describe_problems(error: ValidationError) -> str:
+    """Each problem once, behind the path of its key."""
+    lines: dict[str, str] = {}
+    for problem in error.errors():
+        # A union reports each of its members under a made-up key.
+        keys = [str(key) for key in problem["loc"] if "[" not in str(key) and "constrained-" not in str(key)]
+        text = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] != "value_error" and isinstance(problem["input"], str):
+            text += f", not '{problem['input']}'"
+        where = ".".join(keys) or "top level"
+        # A list whose items all failed is also reported as too short.
+        if not any(known.startswith(f"{where}.") for known in lines) or problem["type"] != "too_short":
+            lines[where] = f"{lines[where]}; or: {text}" if where in lines else text
+    return "\n".join(f"  {where}: {text}" for where, text in list(lines.items())[:20])

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ..config import TagRules
 from ..errors import ConfigError
-from ..forecaster.situation import Situation
-from ..names import match_names
-from .short_forms import Span
+from ..forecaster.context import ForecastContext
+from ..utils.names import match_names
+from .parsing import Span
 
 _ANYWHERE = Span(-math.inf, math.inf)
 
@@ -25,7 +25,7 @@ class Bounds(NamedTuple):
 
 
 def control_bounds(
-    situation: Situation,
+    context: ForecastContext,
     rules: Mapping[str, TagRules],
     limits: Mapping[str, Span],
     rates: Mapping[str, float],
@@ -33,23 +33,23 @@ def control_bounds(
     extrapolate: bool,
 ) -> tuple[list[Bounds], list[str]]:
     """The controls that may move, and notes. `rules` are the plant file's, which may be newer than the model's."""
-    layout, movable, notes = situation.layout, [], []
-    spelling = match_names(layout.controls, rules)
-    for column, (tag, seen) in enumerate(situation.forecaster.model.controls.items()):
-        rule, present = rules[spelling[tag]] if tag in spelling else TagRules(), float(situation.held[0, column])
-        allowed = _overlap(_span(layout.rules(tag)), _span(rule), limits.get(tag, _ANYWHERE))
+    schema, movable, notes = context.schema, [], []
+    spelling = match_names(schema.controls, rules)
+    for column, (tag, stats) in enumerate(context.forecaster.controls.items()):
+        rule, present = rules[spelling[tag]] if tag in spelling else TagRules(), float(context.hold_plan[0, column])
+        allowed = _overlap(_span(schema.rules(tag)), _span(rule), limits.get(tag, _ANYWHERE))
         if allowed.low > allowed.high:
             raise ConfigError(f"The limit on {tag} lies outside its limits in the plant file or the model.")
         nearest = min(max(present, allowed.low), allowed.high)
-        rate = rates.get(tag, rule.rate or (math.inf if extrapolate or not seen.rate else seen.rate))
-        width = seen.high - seen.low
+        rate = rates.get(tag, rule.rate or (math.inf if extrapolate or not stats.rate else stats.rate))
+        width = stats.high - stats.low
         # Even when extrapolating there is an end, or a goal out of reach would ask for any value at all.
-        trained = Span(seen.low - width * extrapolate, seen.high + width * extrapolate)
+        trained = Span(stats.low - width * extrapolate, stats.high + width * extrapolate)
         span = _overlap(allowed, Span(min(trained.low, nearest), max(trained.high, nearest)))
-        if seen.doubt:
+        if stats.unidentifiable_reason:
             outcome = "It moves only because it was chosen" if tag in chosen else "It is left alone"
-            notes.append(f"{seen.warning(tag)} {outcome}.")
-        if tag not in chosen and (chosen or seen.doubt):
+            notes.append(f"{stats.warning(tag)} {outcome}.")
+        if tag not in chosen and (chosen or stats.unidentifiable_reason):
             span = Span(nearest, nearest)
         if nearest != present:
             notes.append(f"{tag} is at {present:g}, outside its limit of {allowed}; it goes there as fast as it may.")

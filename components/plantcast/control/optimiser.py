@@ -13,14 +13,14 @@ from scipy.optimize import Bounds as Box
 from scipy.optimize import LinearConstraint, milp
 
 from ..errors import ModelError
-from ..forecaster.situation import Situation
+from ..forecaster.context import ForecastContext
 from .bounds import Bounds
 from .responses import step_responses
 
 _KNOTS, _SCORED_STEPS = 12, 60
 _ROUNDS = 4
 _STRIDES = (1.0, 0.5, 0.2)
-_LEAST_GAIN = 1e-3
+_MIN_GAIN = 1e-3
 
 
 class Goals(NamedTuple):
@@ -40,18 +40,18 @@ class Goals(NamedTuple):
 class Optimiser:
     """A plan ramps between knots, which lie closer at the near end. `moves` is [controls, knots], in scales."""
 
-    def __init__(self, situation: Situation, plan: np.ndarray, bounds: list[Bounds]) -> None:
-        self.situation, self.start, self.bounds = situation, plan.copy(), bounds
+    def __init__(self, context: ForecastContext, plan: np.ndarray, bounds: list[Bounds]) -> None:
+        self.context, self.start, self.bounds = context, plan.copy(), bounds
         self.columns = np.array([each.column for each in bounds])
         self.present, self.scales, self.rates = np.array([(each.present, each.scale, each.rate) for each in bounds]).T
         self.start[:, self.columns] = self.present
-        horizon = situation.layout.horizon
+        horizon = context.schema.horizon
         self.knots = np.unique(np.round(np.linspace(1, np.sqrt(horizon), _KNOTS) ** 2))
         self.lengths = np.diff(self.knots, prepend=0)
         # [horizon, knots]: how much of each move is made by each step
         self.ramps = (1 - (self.knots - np.arange(1, horizon + 1)[:, None]) / self.lengths).clip(0, 1)
         self.scored = np.unique(np.linspace(0, horizon - 1, _SCORED_STEPS).round().astype(int))
-        self.responses = step_responses(situation, self.start, self.columns)
+        self.responses = step_responses(context, self.start, self.columns)
         lags = (self.scored[:, None] - np.arange(horizon) + 1).clip(0)
         delayed = np.pad(self.responses, ((0, 0), (1, 0), (0, 0)))[:, lags]
         # [scored steps, targets, controls, knots]
@@ -66,7 +66,7 @@ class Optimiser:
 
     def best_plan(self, goals: Goals, move_cost: float) -> np.ndarray:
         def tried(moves: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            forecast = self.situation.predict(self._plan(moves)).values[0]
+            forecast = self.context.predict(self._plan(moves)).values[0]
             return goals.misses(forecast).mean(axis=0) @ goals.weights + move_cost * abs(moves).sum(), moves, forecast
 
         cost, moves, forecast = tried(np.diff(np.clip(0, self.lowest, self.highest), prepend=0))
@@ -74,7 +74,7 @@ class Optimiser:
             unmoved = forecast[self.scored] - np.tensordot(self.slopes, moves)
             direction = self._solve(goals, move_cost, unmoved) - moves
             attempts = (tried(moves + stride * direction) for stride in _STRIDES if abs(direction).max() > 1e-6)
-            wanted = cost - _LEAST_GAIN * min(cost, 1)  # most of a distant goal's cost can never be removed
+            wanted = cost - _MIN_GAIN * min(cost, 1)  # most of a distant goal's cost can never be removed
             if (better := next((each for each in attempts if each[0] < wanted), None)) is None:
                 break
             cost, moves, forecast = better

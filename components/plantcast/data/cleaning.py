@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit, uint64
 
-from ..compiling import compiled
+from ..utils.numba_cache import compiled
 
-_LARGEST_SCALED = 1e4  # keeps float32 sums of squares finite
+_MAX_SCALED = 1e4  # keeps float32 sums of squares finite
 RULES = np.dtype(
     [(name, float) for name in ("center", "spread", "jitter", "lowest", "highest", "z")]
     + [(name, int) for name in ("delay", "smoothing")]
@@ -90,7 +90,7 @@ def _copy_valid(values: np.ndarray, lowest: float, highest: float, into: np.ndar
 def _scale(values: np.ndarray, center: float, spread: float, missing: float, into: np.ndarray) -> None:
     for row in range(len(values)):
         value = (values[row] - center) / spread
-        into[row] = missing if np.isnan(value) else min(max(value, -_LARGEST_SCALED), _LARGEST_SCALED)
+        into[row] = missing if np.isnan(value) else min(max(value, -_MAX_SCALED), _MAX_SCALED)
 
 
 @_helper
@@ -100,12 +100,12 @@ def _blank_outliers(values: np.ndarray, first: int, z: float, window: int, least
     for row in range(len(values)):
         rows[uint64(count)], measured[uint64(count)] = row, values[row]
         count += not np.isnan(values[row])
-    means, judged = _trailing_means(measured[:count], window)[window - 1 :], measured[window:count]
+    means, scored = _trailing_means(measured[:count], window)[window - 1 :], measured[window:count]
     outliers, last_suspect = 0, -2
-    for place in range(len(judged)):
-        distance = abs(judged[place] - means[place])
+    for place in range(len(scored)):
+        distance = abs(scored[place] - means[place])
         if distance > z * least_deviation and distance > z * _deviation(measured[place:][:window], means[place]):
-            if last_suspect < place - 1 or abs(judged[place] - judged[place - 1]) >= distance:
+            if last_suspect < place - 1 or abs(scored[place] - scored[place - 1]) >= distance:
                 values[rows[window + place]] = np.nan
                 outliers += rows[window + place] >= first
             last_suspect = place

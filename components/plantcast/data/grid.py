@@ -20,7 +20,7 @@ MAX_STEPS_PER_RECORD = 200
 _STRAY_GAP = pd.Timedelta(days=3650)
 _STEADY = pd.offsets.Tick | pd.offsets.Day
 _NO_JITTER = pd.Timedelta(0)
-_MOST_JITTER = 0.1  # of a step
+_MAX_JITTER = 0.1  # of a step
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Grid:
         seconds, step = abs(self._off_grid(records.index).total_seconds().to_numpy()), self.length.total_seconds()
         if not seconds.any():
             return self
-        elapsed, widest, most = (records.index - records.index[0]).total_seconds().to_numpy(), 0.0, _MOST_JITTER * step
+        elapsed, widest, most = (records.index - records.index[0]).total_seconds().to_numpy(), 0.0, _MAX_JITTER * step
         for values in records.to_numpy().T:
             if len(rows := np.flatnonzero(~np.isnan(values))) < 10:
                 continue
-            spacing, near = np.median(np.diff(elapsed[rows])), seconds[rows] <= _MOST_JITTER * step
+            spacing, near = np.median(np.diff(elapsed[rows])), seconds[rows] <= _MAX_JITTER * step
             most = min(most, spacing / 2 or most)
             if abs(spacing / step - 1) < 0.2 and near.mean() > 0.8:
                 least, usual = np.quantile(seconds[rows][near], [0.05, 0.995])
@@ -187,10 +187,10 @@ class Grid:
                 )
         steps = (end - times[0]) // self.length + 1
         span = f"The grid of {self.step} steps from {times[0]} to {times[-1]}"
-        cure = "Check `step`, and look for a stray date."
+        fix = "Check `step`, and look for a stray date."
         if steps > max(MAX_STEPS_PER_RECORD * len(times), 100_000):
-            raise DataError(f"{span} has {steps:,} rows for only {len(times):,} records. {cure}")
-        check_size(span, steps, tags, cure)
+            raise DataError(f"{span} has {steps:,} rows for only {len(times):,} records. {fix}")
+        check_size(span, steps, tags, fix)
 
 
 def _in_zone(wall: Times, zone: tzinfo | None) -> Times:

@@ -13,7 +13,7 @@ from ..config.section import Section
 from .grid import Grid
 
 _DIGITS = 1e-5  # exports seldom keep more than six
-_FEWEST_SLOPES = 20
+_MIN_SLOPES = 20
 _STRAIGHT_SHARE = 0.3  # measured series lie on lines by chance up to about a tenth of the time
 _SHARP = 3  # tolerances; the bends of a smooth, coarsely rounded series barely pass one
 
@@ -81,7 +81,7 @@ def _is_drawn(readings: pd.Series, interpolation: Interpolation, grid: Grid) -> 
     shape = _shape(readings, interpolation, grid)
     sloping = (shape.slope > 4) & ~np.isnan(shape.bend)
     ends = np.flatnonzero((shape.bend[1:] > 1) & (shape.bend[:-1] <= 1)) + 1
-    if sloping.sum() < _FEWEST_SLOPES or len(ends) < 5 or (shape.bend[sloping] <= 1).mean() < _STRAIGHT_SHARE:
+    if sloping.sum() < _MIN_SLOPES or len(ends) < 5 or (shape.bend[sloping] <= 1).mean() < _STRAIGHT_SHARE:
         return False
     if (readings.index[ends[1:]] - readings.index[ends[:-1]]).median() <= grid.length:
         return False  # a compressed sensor, which has a true value in every step

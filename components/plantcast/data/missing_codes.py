@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..names import listing
+from ..utils.names import listing
 
 Codes = dict[str, tuple[float, ...]]
 
@@ -14,7 +14,7 @@ _NINES = [999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99999.0, 99999.9, 99999
 _UNMISTAKABLE = [-999.25, -32768.0, -32767.0, *(-nines for nines in _NINES)]
 _CUSTOMARY = [*_UNMISTAKABLE, *_NINES, -99.0, -99.9, -99.99, -200.0, 32767.0, 65535.0]
 _SHARED_BY = 3  # tags, for any other negative number to be suspected
-_FEWEST_LEVELS = 5  # a switch or a set point has few values, and each is far from the others
+_MIN_LEVELS = 5  # a switch or a set point has few values, and each is far from the others
 
 
 def find_codes(records: pd.DataFrame) -> Codes:
@@ -47,12 +47,12 @@ def _outside(codes: Sequence[float], levels: np.ndarray) -> tuple[float, ...]:
     if not len(levels):
         return tuple(codes)
     low, high = levels[0], levels[-1]
-    # A shutdown or a spike may stretch the range, so the distance is judged by the usual one.
+    # A shutdown or a spike may stretch the range, so the distance is scored by the usual one.
     width = np.ptp(np.quantile(levels, [0.02, 0.98], method="nearest"))
     return tuple(
         code
         for code in codes
-        if (len(levels) >= _FEWEST_LEVELS or round(code, 2) in _UNMISTAKABLE)
+        if (len(levels) >= _MIN_LEVELS or round(code, 2) in _UNMISTAKABLE)
         and (code < low - width or code > high + width or code < 0 <= low)
     )
 

@@ -2,39 +2,43 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..config import Cleaning
+from ..utils.state import State
 from .cleaning import RULES, clean_tag, clean_tags, scaled_labels, valid_values
-from .layout import Layout
 from .scaling import TagStatistics
+from .schema import TableSchema
+
+_STATISTICS_KEYS = ("center", "spread", "jitter", "lowest", "highest")
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """A stretch of the grid as models read it."""
+class ModelInputs:
+    """Consecutive rows of the grid, as models read them."""
 
-    layout: Layout
+    schema: TableSchema
     inputs: np.ndarray  # [rows, columns]: as known at each row, cleaned, filled and scaled
     labels: np.ndarray  # [rows, outputs]: scaled measurements at their own time, NaN where there is none
-    step_numbers: np.ndarray  # [rows with a time]: steps since the grid's point, the same in any stretch
-    outliers: np.ndarray  # [columns]: how many measurements cleaning held back
+    step_numbers: np.ndarray  # [rows with a time]: steps since the grid's point, whatever the first row is
+    outliers: np.ndarray  # [columns]: how many measurements were removed as outliers
 
-    def since(self, row: int) -> "Prepared":
+    def since(self, row: int) -> "ModelInputs":
         return replace(self, inputs=self.inputs[row:], labels=self.labels[row:], step_numbers=self.step_numbers[row:])
 
     def labels_after(self, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, outputs]"""
-        return self.labels[origins[:, None] + np.arange(1, self.layout.horizon + 1)]
+        return self.labels[origins[:, None] + np.arange(1, self.schema.horizon + 1)]
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Tables are [rows, columns] in the layout's order; trailing columns may be left off."""
+    """Tables are [rows, columns] in the schema's order; trailing columns may be left off."""
 
-    layout: Layout
+    schema: TableSchema
     statistics: TagStatistics
     cleaning: Cleaning  # with no `auto` left
 
@@ -44,25 +48,25 @@ class Preprocessor:
 
     def latest_measurements(self, values: np.ndarray) -> np.ndarray:
         """Each target's last measurement known at each row: the persistence forecast."""
-        measured = self.measurements(values, len(self.layout.targets))
-        columns = zip(measured.T, self.layout.delays, strict=False)
+        measured = self.measurements(values, len(self.schema.targets))
+        columns = zip(measured.T, self.schema.delays, strict=False)
         return np.column_stack([clean_tag(_delayed(tag, delay), 0, np.inf, 2, 0.0, 1)[0] for tag, delay in columns])
 
-    def prepare(self, table: pd.DataFrame, first: int = 0, ahead: int = 0) -> Prepared:
+    def prepare(self, table: pd.DataFrame, first: int = 0, ahead: int = 0) -> ModelInputs:
         """Rows `first` onward, and `ahead` empty ones. Earlier rows still supply the values that fill gaps."""
-        values, grid = table.to_numpy(), self.layout.grid
+        values, grid = table.to_numpy(), self.schema.grid
         inputs, outliers = self._inputs(
             values, np.full((ahead, values.shape[1]), np.nan), first, slice(values.shape[1])
         )
         moments = table.index.to_numpy("datetime64[us]")[first:]
         step_numbers = (moments - grid.point.to_datetime64()) // grid.length.to_numpy()
-        count = len(self.layout.outputs)
+        count = len(self.schema.outputs)
         labels = scaled_labels(self.measurements(values[first:], count).T, self._rules[:count], len(inputs))
-        return Prepared(self.layout, inputs, labels.T, step_numbers, outliers)
+        return ModelInputs(self.schema, inputs, labels.T, step_numbers, outliers)
 
-    def with_plan(self, data: Prepared, values: np.ndarray, plan: np.ndarray) -> Prepared:
+    def with_plan(self, data: ModelInputs, values: np.ndarray, plan: np.ndarray) -> ModelInputs:
         """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""
-        columns, inputs = self.layout.planned_columns, data.inputs.copy(order="F")
+        columns, inputs = self.schema.planned_columns, data.inputs.copy(order="F")
         inputs[-len(plan) :, columns] = self._inputs(values[:, columns], plan, len(values), columns)[0]
         return replace(data, inputs=inputs)
 
@@ -74,20 +78,29 @@ class Preprocessor:
 
     @cached_property
     def _rules(self) -> np.ndarray:
-        layout, cleaning = self.layout, self.cleaning
-        rules = np.empty(len(layout.columns), RULES)
+        schema, cleaning = self.schema, self.cleaning
+        rules = np.empty(len(schema.columns), RULES)
         for name, values in self.statistics._asdict().items():
             rules[name] = values
-        rules["delay"], rules["smoothing"] = layout.delays, cleaning.smoothing
+        rules["delay"], rules["smoothing"] = schema.delays, cleaning.smoothing
         rules["z"] = np.inf if cleaning.outlier_z == "off" else cleaning.outlier_z
-        rules["z"][layout.planned_columns], rules["smoothing"][layout.planned_columns] = np.inf, 1
+        rules["z"][schema.planned_columns], rules["smoothing"][schema.planned_columns] = np.inf, 1
         return rules
 
     def to_plant_units(self, scaled: np.ndarray) -> np.ndarray:
         """Scaled outputs [..., outputs] as targets in plant units, inside their limits."""
-        count, statistics = len(self.layout.targets), self.statistics
+        count, statistics = len(self.schema.targets), self.statistics
         values = scaled[..., :count] * statistics.spread[:count] + statistics.center[:count]
-        return values.clip(*self.layout.limits[:count].T)
+        return values.clip(*self.schema.limits[:count].T)
+
+    def to_state(self) -> State:
+        statistics = dict(zip(_STATISTICS_KEYS, self.statistics, strict=True))
+        return {"statistics": statistics, "cleaning": self.cleaning.model_dump()}
+
+    @classmethod
+    def from_state(cls, state: State, schema: TableSchema) -> Self:
+        statistics = TagStatistics(*(state["statistics"][key] for key in _STATISTICS_KEYS))
+        return cls(schema, statistics, Cleaning(**state["cleaning"]))
 
 
 def _delayed(values: np.ndarray, steps: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .layout import Layout
+from .schema import TableSchema
 
 _TRIM = 0.005  # the share at each end that does not shape the statistics
 
@@ -19,20 +19,20 @@ class TagStatistics(NamedTuple):
     highest: np.ndarray
 
 
-def fit_statistics(values: np.ndarray, layout: Layout) -> TagStatistics:
+def fit_statistics(values: np.ndarray, schema: TableSchema) -> TagStatistics:
     """`values` is [rows, columns]."""
     fitted = [
-        _fit_tag(column[(column >= low) & (column <= high)], low, high, _margins(tag, layout))
-        for tag, column, (low, high) in zip(layout.columns, values.T, layout.limits, strict=True)
+        _fit_tag(column[(column >= low) & (column <= high)], low, high, _margins(tag, schema))
+        for tag, column, (low, high) in zip(schema.columns, values.T, schema.limits, strict=True)
     ]
     return TagStatistics(*np.array(fitted).T.copy())
 
 
-def _margins(tag: str, layout: Layout) -> tuple[float, float]:
+def _margins(tag: str, schema: TableSchema) -> tuple[float, float]:
     """How far past its usual range a tag without limits is believed: in range widths, and in mean levels."""
-    if tag in layout.planned:
+    if tag in schema.planned:
         return np.inf, 0  # a planned step may be of any size
-    if tag in layout.outputs:
+    if tag in schema.outputs:
         return 50, 10  # a forecast has to follow a real shift
     return 3, 0  # no weight was trained out there, so holding the last good value is safer
 

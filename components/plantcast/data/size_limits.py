@@ -9,7 +9,7 @@ MAX_SHEET_CELLS = 50_000_000  # a workbook is loaded whole, as Python objects
 MAX_UNPACKED_BYTES = 1_000_000_000
 
 
-def check_size(what: str, rows: int, tags: int, cure: str) -> None:
+def check_size(what: str, rows: int, tags: int, fix: str) -> None:
     """Refuse a table past a limit, before it is built."""
     for count, limit, unit in (
         (tags, MAX_TAGS, "tags"),
@@ -17,4 +17,4 @@ def check_size(what: str, rows: int, tags: int, cure: str) -> None:
         (rows * tags, MAX_CELLS, "cells"),
     ):
         if count > limit:
-            raise DataError(f"{what} has {count:,} {unit}; the limit is {limit:,}. {cure}")
+            raise DataError(f"{what} has {count:,} {unit}; the limit is {limit:,}. {fix}")

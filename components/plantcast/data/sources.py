@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ..config import Area
+from ..config import Area, Reading
 from ..config.records import Source
 from ..errors import ConfigError
-from .layout import read_options
-from .reading import ReadOptions, Records, join_records, matching_files, read_database, read_records, refuse_rivals
+from .reading import Records, join_records, matching_files, read_database, read_records, refuse_rivals
 from .secrets import read_secret
 
 
 def read_source(area: Area) -> Records:
-    parts = [_read_one(source, read_options(area)) for source in area.sources]
-    return join_sources(parts, [source.label for source in area.sources], area.ignore)
+    return read_sources(area.sources, area.reading, area.ignore)
+
+
+def read_sources(sources: Sequence[Source], shared: Reading, ignore: Collection[str] = ()) -> Records:
+    return join_sources([_read_one(source, shared) for source in sources], [source.label for source in sources], ignore)
 
 
 def source_files(area: Area) -> list[Path]:
@@ -28,8 +30,8 @@ def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collec
     return join_records(parts, labels)
 
 
-def _read_one(source: Source, shared: ReadOptions) -> Records:
-    options = replace(shared, **source.model_dump(include={key.name for key in fields(shared)}, exclude_none=True))
+def _read_one(source: Source, shared: Reading) -> Records:
+    options = shared.model_copy(update=source.model_dump(include=set(Reading.model_fields), exclude_none=True))
     if source.path:
         records = read_records(source.path, options)
     else:

@@ -31,7 +31,7 @@ def origins_for(period: range, horizon: int, usable: np.ndarray, measured: np.nd
     return origins[usable[origins] & (so_far[origins + horizon] > so_far[origins])]
 
 
-def spread_out(origins: np.ndarray, most: int) -> np.ndarray:
+def stratified_sample(origins: np.ndarray, most: int) -> np.ndarray:
     """At most `most` origins, one from each equal stretch. A fixed stride would lock onto a lab's schedule."""
     if len(origins) <= most:
         return origins

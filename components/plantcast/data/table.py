@@ -9,19 +9,19 @@ import pandas as pd
 
 from ..config import Area, AreaTags, TagRules
 from ..errors import ConfigError, DataError
-from ..names import listing, match_names, suggest
+from ..utils.names import listing, match_names, suggest
 from .grid import Grid
 from .interpolation import Interpolation, find_interpolation, keep_samples
-from .layout import Layout, read_options
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records, parse_time
+from .schema import TableSchema
 from .sources import read_source
 
 
 @dataclass(frozen=True)
 class AreaTable:
-    layout: Layout
-    values: pd.DataFrame  # plant units, a row a grid time, the layout's columns
+    schema: TableSchema
+    values: pd.DataFrame  # plant units, a row a grid time, the schema's columns
     absent: dict[str, str]  # tags that the plant file names and the data lacks, each with a hint
     repeated_times: pd.DatetimeIndex  # the times of rows that repeat an earlier time
     conflicting_times: pd.DatetimeIndex  # those of them that bring other values
@@ -29,7 +29,7 @@ class AreaTable:
 
     def digest(self) -> str:
         """Changes with any time, tag name or value, and not with the file's path or dialect."""
-        digest = hashlib.sha256(repr(self.layout.columns).encode())
+        digest = hashlib.sha256(repr(self.schema.columns).encode())
         digest.update(self.values.index.asi8.tobytes())
         for _, column in self.values.items():
             values = column.to_numpy()
@@ -37,17 +37,17 @@ class AreaTable:
         return digest.hexdigest()
 
 
-def read_area(area: Area, until: str | None = None) -> AreaTable:
-    """The area's source, without `until` and all after it."""
-    cutoff = parse_time(until, read_options(area)) if until else None
-    return build_table(area, read_source(area), cutoff)
+def read_area(area: Area, until: str | None = None, records: Records | None = None) -> AreaTable:
+    """The area's source or `records`, without `until` and all after it."""
+    cutoff = parse_time(until, area.reading) if until else None
+    return build_table(area, records or read_source(area), cutoff)
 
 
 def build_table(area: Area, records: Records, until: pd.Timestamp | None = None) -> AreaTable:
     values = records.values
     if until is not None and len(values):
         first = values.index[0]
-        until = Grid(area.step, first).align(until, "--until")
+        until = Grid(area.step, first).align(until, "`until=`")
         values = values.iloc[: values.index.searchsorted(until)]
         if not len(values):
             raise DataError(f"No records are left before {until}; the first is at {first}.")
@@ -84,16 +84,20 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     keys.update(tags=rules, observed=observed)
     repeated, conflicting = _repeated_times(values)
     if not len(values):
-        return AreaTable(Layout(**keys, grid_point="2000-01-01"), values, absent, repeated, conflicting, tuple(notes))
-    layout = Layout(**keys, **_habits(area, rules, values, notes))
-    table = place_on_grid(values, layout)
-    if until is not None and layout.grid.jitter:  # a record stamped a moment early is still that time's
+        return AreaTable(
+            TableSchema(**keys, grid_point="2000-01-01"), values, absent, repeated, conflicting, tuple(notes)
+        )
+    schema = TableSchema(**keys, **_storage_patterns(area, rules, values, notes))
+    table = place_on_grid(values, schema)
+    if until is not None and schema.grid.jitter:  # a record stamped a moment early is still that time's
         table = table[table.index < until]
-    return AreaTable(layout, table, absent, repeated, conflicting, tuple(notes))
+    return AreaTable(schema, table, absent, repeated, conflicting, tuple(notes))
 
 
-def _habits(area: Area, rules: dict[str, TagRules], records: pd.DataFrame, notes: list[str]) -> dict[str, Any]:
-    """How the historian writes. The layout keeps it, since the few records of one forecast could not show it."""
+def _storage_patterns(
+    area: Area, rules: dict[str, TagRules], records: pd.DataFrame, notes: list[str]
+) -> dict[str, Any]:
+    """How the historian stores records. The schema keeps this: one forecast's few records could not show it."""
     grid = Grid.through(area.step, records.index)
     grid.check_span(records.index, records.index[-1], records.shape[1])
     grid = grid.with_jitter_of(records)
@@ -128,25 +132,25 @@ def _habits(area: Area, rules: dict[str, TagRules], records: pd.DataFrame, notes
     }
 
 
-def place_on_grid(records: pd.DataFrame, layout: Layout, end: pd.Timestamp | None = None) -> pd.DataFrame:
-    """Records with the layout's columns, on its grid up to `end`, without what only looks like a measurement."""
-    if layout.grid.jitter:
-        records = records.set_axis(layout.grid.align(records.index, "the records"))
-    if layout.codes or layout.interpolated:
-        # Columns are in the layout's order, but may be spelt as in the data.
-        records = mask_codes(records.set_axis(layout.columns, axis=1), layout.codes)
-        layout.grid.check_span(records.index, records.index[-1], records.shape[1])
-        for tag, interpolation in layout.interpolated.items():
-            records[tag] = keep_samples(records[tag], interpolation, layout.grid)
-    table = layout.grid.place(records, end)
-    limited = np.flatnonzero(np.isfinite(layout.limits).any(axis=1))
+def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp | None = None) -> pd.DataFrame:
+    """Records with the schema's columns, on its grid up to `end`, without what only looks like a measurement."""
+    if schema.grid.jitter:
+        records = records.set_axis(schema.grid.align(records.index, "the records"))
+    if schema.codes or schema.interpolated:
+        # Columns are in the schema's order, but may be spelt as in the data.
+        records = mask_codes(records.set_axis(schema.columns, axis=1), schema.codes)
+        schema.grid.check_span(records.index, records.index[-1], records.shape[1])
+        for tag, interpolation in schema.interpolated.items():
+            records[tag] = keep_samples(records[tag], interpolation, schema.grid)
+    table = schema.grid.place(records, end)
+    limited = np.flatnonzero(np.isfinite(schema.limits).any(axis=1))
     if table is records or not len(limited):
         return table
     # One invalid record must not spoil its step's mean. A step with no valid one keeps it, to be counted.
-    values, (low, high) = records.to_numpy()[:, limited], layout.limits[limited].T
+    values, (low, high) = records.to_numpy()[:, limited], schema.limits[limited].T
     invalid = (values < low) | (values > high)
     if invalid.any():
-        table.update(layout.grid.place(records.iloc[:, limited].mask(invalid), end))
+        table.update(schema.grid.place(records.iloc[:, limited].mask(invalid), end))
     return table
 
 

@@ -1,9 +1,7 @@
 """Writing tables for people and programs."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +9,7 @@ import pandas as pd
 
 from ..config.records import Sources, as_sources
 from ..errors import ConfigError
+from ..utils.files import replacing
 from .reading import matching_files
 
 if TYPE_CHECKING:
@@ -32,10 +31,10 @@ def check_output(path: Path, inputs: Iterable[Sources | None]) -> None:
     patterns = [source.path for given in inputs if given for source in as_sources(given) if source.path]
     files = (file for pattern in patterns for file in matching_files(pattern))
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
-        raise ConfigError(f"{path} is an input and would be overwritten. Choose another --out.")
+        raise ConfigError(f"{path} is an input and would be overwritten. Choose another `out=`.")
     for pattern in patterns:
         if not pattern.exists() and path.resolve().match(str(pattern.resolve())):
-            raise ConfigError(f"{path} would be read as part of the source {pattern}. Choose another --out.")
+            raise ConfigError(f"{path} would be read as part of the source {pattern}. Choose another `out=`.")
 
 
 def write_records(values: pd.DataFrame, path: Path) -> None:
@@ -57,18 +56,3 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
 def write_figure(figure: "Figure", path: Path) -> None:
     with replacing(path) as unfinished:
         figure.savefig(unfinished, dpi=110)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Where to write, so that `path` gets all or nothing and a reader never meets half a forecast."""
-    if path.exists() and not path.is_file():  # a pipe or a terminal
-        yield path
-        return
-    path = path.resolve()
-    unfinished = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        yield unfinished
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)

@@ -7,13 +7,13 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..data.layout import Layout
+from ..data.schema import TableSchema
 
-DRAWING = threading.Lock()  # Matplotlib keeps global state, and areas or requests may run in threads
-MOST_PANELS = 12
+MATPLOTLIB_LOCK = threading.Lock()  # Matplotlib keeps global state, and areas or requests may run in threads
+MAX_PANELS = 12
 
 
-def plain(text: str) -> str:
+def escape_math(text: str) -> str:
     """Matplotlib would read a name between dollar signs as mathematics."""
     return text.replace("$", r"\$")
 
@@ -22,23 +22,23 @@ def panels(
     titles: Sequence[str], heading: str, columns: int = 1, size: tuple[float, float] = (10, 2.4)
 ) -> tuple[Figure, list[Axes]]:
     """A figure with one titled panel for each of the first titles."""
-    titles = titles[:MOST_PANELS]
+    titles = titles[:MAX_PANELS]
     columns = min(columns, len(titles))
     rows = -(-len(titles) // columns)
     figure = Figure(figsize=(max(size[0] * columns, 7), size[1] * rows + 0.6), layout="constrained")
-    figure.suptitle(plain(heading))
+    figure.suptitle(escape_math(heading))
     axes = [figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))]
     for panel, title in zip(axes, titles, strict=True):
-        panel.set_title(plain(title), loc="left", fontsize=10)
+        panel.set_title(escape_math(title), loc="left", fontsize=10)
         panel.grid(alpha=0.3)
     return figure, axes
 
 
-def with_unit(tag: str, layout: Layout) -> str:
-    return f"{tag} ({unit})" if (unit := layout.rules(tag).unit) else tag
+def with_unit(tag: str, schema: TableSchema) -> str:
+    return f"{tag} ({unit})" if (unit := schema.rules(tag).unit) else tag
 
 
-def label_times(panel: Axes, layout: Layout) -> None:
-    locator = dates.AutoDateLocator(layout.grid.point.tz, maxticks=9)
+def label_times(panel: Axes, schema: TableSchema) -> None:
+    locator = dates.AutoDateLocator(schema.grid.point.tz, maxticks=9)
     panel.xaxis.set_major_locator(locator)
-    panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, layout.grid.point.tz))
+    panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, schema.grid.point.tz))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ..names import listing
+from ..utils.names import listing
 
-FEWEST_BLOCKS = 4
-_MOST_BLOCKS = 30
+MIN_BLOCKS = 4
+_MAX_BLOCKS = 30
 _CONFIDENCE = 0.95
-_LEAST_GAIN = 0.01
+_MIN_GAIN = 0.01
 _TOLERATED_LOSS = 0.05
 
 
@@ -23,44 +23,44 @@ class Verdict(NamedTuple):
     undecided: bool = False  # there was too little to judge
 
 
-def judge(judged: pd.DataFrame, step: pd.Timedelta) -> dict[str, Verdict]:
+def compare_to_baselines(scored: pd.DataFrame, step: pd.Timedelta) -> dict[str, Verdict]:
     """The verdict against persistence and, if there is a `champion` column, against the champion.
 
     A target that the champion does not forecast has only persistence to beat.
     """
-    verdicts = {"persistence": compare(judged, "persistence", step)}
-    if "champion" in judged:
-        shared = judged["tag"].isin(judged.dropna(subset="champion")["tag"].unique())
-        verdicts["champion"] = compare(judged[shared], "champion", step)
+    verdicts = {"persistence": compare(scored, "persistence", step)}
+    if "champion" in scored:
+        shared = scored["tag"].isin(scored.dropna(subset="champion")["tag"].unique())
+        verdicts["champion"] = compare(scored[shared], "champion", step)
     return verdicts
 
 
-def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
+def compare(scored: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
     """Judge the `forecast` column against the `rival` column, on the rows where both can be scored.
 
     Forecasts from origins less than a horizon apart share their errors, so the evidence is counted
     in blocks of origins that are at least a horizon long.
     """
-    horizon, tags = int(judged["step"].max()), judged["tag"].unique()
-    rows = judged.dropna(subset=["actual", "forecast", rival])
+    horizon, tags = int(scored["step"].max()), scored["tag"].unique()
+    rows = scored.dropna(subset=["actual", "forecast", rival])
     if unmeasured := [tag for tag in tags if tag not in set(rows["tag"].unique())]:
-        return Verdict(False, f"{listing(unmeasured)} was not measured in the judged period", {}, undecided=True)
+        return Verdict(False, f"{listing(unmeasured)} was not measured in that period", {}, undecided=True)
     elapsed = (rows["origin"] - rows["origin"].min()) / step
     span = int(elapsed.max()) + 1
-    count = min(span // horizon, _MOST_BLOCKS)
+    count = min(span // horizon, _MAX_BLOCKS)
     errors = rows[["forecast", rival]].sub(rows["actual"], axis=0).abs()
     sums = errors.groupby([(elapsed * count // span).rename("block"), rows["tag"]]).sum().unstack(fill_value=0.0)
     own, other = sums["forecast"][tags], sums[rival][tags]
     ratios = (own.sum() + 1e-12) / (other.sum() + 1e-12)
     by_target = {str(tag): float(ratio) for tag, ratio in ratios.items()}
-    if len(sums) < FEWEST_BLOCKS:
+    if len(sums) < MIN_BLOCKS:
         needed = max(
-            FEWEST_BLOCKS * horizon - span,
-            horizon * (FEWEST_BLOCKS - len(sums)) if count >= FEWEST_BLOCKS else 1,
+            MIN_BLOCKS * horizon - span,
+            horizon * (MIN_BLOCKS - len(sums)) if count >= MIN_BLOCKS else 1,
         )
         return Verdict(
             False,
-            f"too few origins to tell it from chance: the judged period needs {needed} more records",
+            f"too few origins to tell it from chance: it needs {needed} more records",
             by_target,
             undecided=True,
         )
@@ -72,11 +72,11 @@ def compare(judged: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
             return Verdict(False, f"{tag} is clearly worse than {rival}: {ratio:.2f} times its error", by_target)
     overall = float(np.exp(np.log(ratios).mean()))
     summary = f"its error is {overall:.2f} times that of {rival}"
-    if overall > 1 - _LEAST_GAIN:
+    if overall > 1 - _MIN_GAIN:
         return Verdict(False, f"{summary}, which is no gain", by_target)
     if not _surely_positive(gains.mean(axis=1).to_numpy()):
-        return Verdict(False, f"{summary}, which could be chance over {len(sums)} stretches", by_target)
-    return Verdict(True, f"{summary}, beyond chance over {len(sums)} stretches", by_target)
+        return Verdict(False, f"{summary}, which could be chance over {len(sums)} periods", by_target)
+    return Verdict(True, f"{summary}, beyond chance over {len(sums)} periods", by_target)
 
 
 def _surely_positive(values: np.ndarray) -> bool:

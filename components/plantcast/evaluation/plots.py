@@ -1,4 +1,4 @@
-"""Plots of judged forecasts and of training."""
+"""Plots of scored forecasts and of training."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..data.layout import Layout
-from .drawing import label_times, panels, plain, with_unit
+from ..data.schema import TableSchema
+from .drawing import escape_math, label_times, panels, with_unit
 from .scores import FORECASTS
 
 _SHOWN_FORECASTS = 8
@@ -21,44 +21,29 @@ _COLOURS = {
 }
 
 
-def plot_forecasts(judged: pd.DataFrame, layout: Layout) -> Figure:
-    """The last few test forecasts that do not overlap, over the measurements."""
-    origins = list(_without_overlap(judged))[:_SHOWN_FORECASTS]
-    figure, axes = panels([with_unit(tag, layout) for tag in layout.targets], "The last forecasts of the test period")
-    for panel, tag in zip(axes, layout.targets, strict=False):
-        rows = judged[(judged["tag"] == tag) & (judged["origin"] >= origins[-1])]
-        measured = rows.drop_duplicates("time")
-        panel.plot(measured["time"], measured["actual"], ".", color="black", markersize=3, label="measured")
+def plot_forecasts(forecasts: pd.DataFrame, measured: pd.DataFrame, schema: TableSchema, heading: str) -> Figure:
+    """The last few forecasts that do not overlap, over the targets as `measured` by time."""
+    origins = list(_without_overlap(forecasts))[:_SHOWN_FORECASTS]
+    measured = measured[measured.index >= origins[-1]] if len(origins) > 1 else measured
+    figure, axes = panels([with_unit(tag, schema) for tag in schema.targets], heading)
+    for panel, tag in zip(axes, schema.targets, strict=False):
+        rows = forecasts[forecasts["tag"] == tag]
+        panel.plot(measured.index, measured[tag], ".", color="black", markersize=3, label="measured")
         for origin in origins:
             one, first = rows[rows["origin"] == origin], origin == origins[0]
-            panel.plot(
-                one["time"],
-                one["forecast"],
-                color="C0",
-                marker="o",
-                markevery=[0],
-                markersize=4,
-                label="forecast" * first,
-            )
-            panel.fill_between(
-                one["time"],
-                one["lower"],
-                one["upper"],
-                color="C0",
-                alpha=0.2,
-                linewidth=0,
-                label="interval" * first,
-            )
-        label_times(panel, layout)
+            times, dot = one["time"], {"marker": "o", "markevery": [0], "markersize": 4}
+            panel.plot(times, one["forecast"], "C0", label="forecast" * first, **dot)  # type: ignore[arg-type]
+            panel.fill_between(times, one["lower"], one["upper"], color="C0", alpha=0.2, lw=0, label="interval" * first)
+        label_times(panel, schema)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 
-def plot_error_by_step(by_step: pd.DataFrame, layout: Layout) -> Figure:
-    titles = [with_unit(tag, layout) for tag in layout.targets]
+def plot_error_by_step(by_step: pd.DataFrame, schema: TableSchema) -> Figure:
+    titles = [with_unit(tag, schema) for tag in schema.targets]
     figure, axes = panels(titles, "Mean absolute error in the test period", columns=3, size=(3.4, 2.8))
     table = by_step.reset_index().sort_values("step", kind="stable")
-    for panel, tag in zip(axes, layout.targets, strict=False):
+    for panel, tag in zip(axes, schema.targets, strict=False):
         for source, rows in table[table["tag"] == tag].groupby("source"):
             panel.plot(
                 rows["step"],
@@ -68,7 +53,7 @@ def plot_error_by_step(by_step: pd.DataFrame, layout: Layout) -> Figure:
                 label=FORECASTS[source],
                 zorder=3 if source == "forecast" else 2,
             )
-        panel.set(xlabel=f"steps of {layout.step} ahead", ylim=(0, None))
+        panel.set(xlabel=f"steps of {schema.step} ahead", ylim=(0, None))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
@@ -77,15 +62,15 @@ def plot_learning_curves(curves: Mapping[str, Sequence[float]], heading: str, sc
     figure, (panel,) = panels([score], heading, size=(9, 4.5))
     for index, (label, values) in enumerate(curves.items()):
         style = ("-", "--", ":")[index // 10 % 3]
-        panel.plot(np.arange(len(values)) + 1, values, style, marker=".", markersize=3, label=plain(label))
+        panel.plot(np.arange(len(values)) + 1, values, style, marker=".", markersize=3, label=escape_math(label))
     panel.set_xlabel("epoch")
     figure.legend(loc="outside right center", fontsize=8)
     return figure
 
 
-def _without_overlap(judged: pd.DataFrame) -> Iterator[pd.Timestamp]:
+def _without_overlap(scored: pd.DataFrame) -> Iterator[pd.Timestamp]:
     """Origins from the last one backwards, each ending before the next begins."""
     next_origin = None
-    for origin, end in judged.groupby("origin")["time"].max()[::-1].items():
+    for origin, end in scored.groupby("origin")["time"].max()[::-1].items():
         if next_origin is None or end <= next_origin:
             yield (next_origin := origin)

@@ -1,4 +1,4 @@
-"""Scores of a table of judged forecasts: a forecast file's columns, plus `step`, `actual` and the baselines.
+"""Scores of scored forecasts: a forecast table's columns, plus `step`, `actual` and the baselines.
 
 Every score is in plant units, on measured values only.
 """
@@ -17,11 +17,11 @@ FORECASTS = {
 }
 
 
-def errors_by(judged: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def errors_by(scored: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """MAE, RMSE and MAE relative to persistence, for each forecast column (`source`) and each group of `keys`."""
     parts = {}
-    for source in (name for name in FORECASTS if name in judged):
-        rows = judged.dropna(subset=["actual", source, "persistence"])
+    for source in (name for name in FORECASTS if name in scored):
+        rows = scored.dropna(subset=["actual", source, "persistence"])
         errors = rows[source] - rows["actual"]
         sizes = pd.DataFrame(
             {"mae": errors.abs(), "rmse": errors**2, "naive": (rows["persistence"] - rows["actual"]).abs()}
@@ -42,7 +42,19 @@ def overall_relative_mae(by_target: pd.DataFrame) -> dict[str, float]:
     return dict(np.exp(logs.groupby("source", sort=False).mean()))
 
 
-def coverage(judged: pd.DataFrame) -> pd.Series:
+def coverage(scored: pd.DataFrame) -> pd.Series:
     """The share of each target's measurements that lie inside the interval."""
-    rows = judged.dropna(subset=["actual", "lower"])
+    rows = scored.dropna(subset=["actual", "lower"])
     return rows["actual"].between(rows["lower"], rows["upper"]).groupby(rows["tag"], sort=False).mean()
+
+
+def measurements_in(scored: pd.DataFrame) -> pd.DataFrame:
+    """A row for each time and a column for each target."""
+    return scored.drop_duplicates(["time", "tag"]).pivot(index="time", columns="tag", values="actual")
+
+
+def headline_scores(test_forecasts: pd.DataFrame) -> dict[str, float]:
+    relative = overall_relative_mae(errors_by(test_forecasts, ["tag"]))
+    scores = {"test_relative_mae": relative.pop("forecast"), "test_coverage": coverage(test_forecasts).mean()}
+    scores |= {f"test_relative_mae_{source}": value for source, value in relative.items() if source != "persistence"}
+    return {name: float(value) for name, value in scores.items()}

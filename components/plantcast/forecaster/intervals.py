@@ -1,19 +1,24 @@
-"""Prediction intervals from held-out errors, by target and step. They follow the recent error and the move."""
+"""Prediction intervals from held-out errors, by target and step.
+
+They widen with the recent error, and with how far the forecast moves from the present level.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..models.linear import fitted_steps
+from ..data.schema import TableSchema
+from ..models.linear.design import fitted_steps
+from ..utils.state import State
 
-# Below one, because a calm or rough stretch only partly lasts.
-_FOLLOWING = 0.7
+# The exponent of the recent error. It is below one, because a calm or rough period only partly lasts.
+_ERROR_EXPONENT = 0.7
 _MOVE_SHARES = (0.0, 0.15, 0.3, 0.5)
-_FEWEST_ERRORS = 50
+_MIN_ERRORS = 50
 _POOLED_RATIO = 1.2
 
 
-class Points(NamedTuple):
+class PointForecast(NamedTuple):
     """In plant units."""
 
     values: np.ndarray  # [origins, horizon, targets]
@@ -32,18 +37,25 @@ class Intervals(NamedTuple):
     move_widths: np.ndarray  # [horizon, targets], added for each unit that it moves
 
     @classmethod
-    def calibrate(cls, level: float, points: Points, actual: np.ndarray) -> "Intervals":
+    def calibrate(cls, level: float, points: PointForecast, actual: np.ndarray) -> "Intervals":
         """`actual` is NaN where nothing was measured. Bounds are symmetric, as a period's bias does not last."""
-        sizes = np.abs(points.values - actual) / points.recent_error[:, None] ** _FOLLOWING
+        sizes = np.abs(points.values - actual) / points.recent_error[:, None] ** _ERROR_EXPONENT
         targets = [
             _calibrate(*each, level)
             for each in zip(sizes.transpose(2, 0, 1), points.moves().transpose(2, 0, 1), strict=True)
         ]
         return cls(level, *np.stack(targets, axis=-1))
 
-    def around(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        half = (self.half_widths + self.move_widths * points.moves()) * points.recent_error[:, None] ** _FOLLOWING
+    def around(self, points: PointForecast) -> tuple[np.ndarray, np.ndarray]:
+        half = (self.half_widths + self.move_widths * points.moves()) * points.recent_error[:, None] ** _ERROR_EXPONENT
         return points.values - half, points.values + half
+
+    def to_state(self) -> State:
+        return {"level": self.level, "half_widths": self.half_widths, "move_widths": self.move_widths}
+
+    @classmethod
+    def from_state(cls, state: State, schema: TableSchema) -> "Intervals":
+        return cls(state["level"], state["half_widths"], state["move_widths"])
 
 
 def _calibrate(sizes: np.ndarray, moves: np.ndarray, level: float) -> np.ndarray:
@@ -67,6 +79,6 @@ def _quantile_near(sizes: np.ndarray, step: int, level: float) -> float:
     while True:
         pooled = sizes[:, int(np.ceil(step / ratio)) - 1 : int(step * ratio)]
         pooled = pooled[~np.isnan(pooled)]
-        if len(pooled) >= _FEWEST_ERRORS or ratio > sizes.shape[1]:
+        if len(pooled) >= _MIN_ERRORS or ratio > sizes.shape[1]:
             return float(np.quantile(pooled, level)) if len(pooled) else np.nan
         ratio *= _POOLED_RATIO

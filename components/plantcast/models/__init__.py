@@ -1,1 +1,1 @@
-"""The networks, their building blocks and the baselines."""
+"""The fitted components of a forecaster, in NumPy and Numba. Nothing here imports torch."""

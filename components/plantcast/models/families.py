@@ -5,38 +5,30 @@ from functools import partial
 from itertools import cycle, pairwise
 from typing import NamedTuple
 
-from torch import nn
-
 from ..config import Architecture
 from ..errors import ConfigError
-from ..names import suggest
-from .convolutions import PooledConvolution, TemporalConvolutions
-from .lstm import LSTMLayer
+from ..utils.names import suggest
+from .layers import LSTM, Dense, Layer, PooledConvolution, TemporalConvolutions
 
 
 class Family(NamedTuple):
-    """`layers` are causal, map [batch, steps, inputs] to [batch, steps, last units], and each gets dropout."""
+    """`layers` takes the number of inputs. Its last layer has the last of `units`, and dropout follows each."""
 
-    layers: Callable[[Architecture, int], list[nn.Module]]
+    layers: Callable[[Architecture, int], list[Layer]]
     convolutional: bool = False
 
 
-def _lstm(architecture: Architecture, inputs: int) -> list[nn.Module]:
+def _lstm(architecture: Architecture, inputs: int) -> list[Layer]:
     sizes = zip(pairwise((inputs, *architecture.units)), cycle(architecture.cells))
-    return [LSTMLayer(before, units, cell, architecture.recurrent_dropout) for (before, units), cell in sizes]
+    return [LSTM(before, units, cell, architecture.recurrent_dropout) for (before, units), cell in sizes]
 
 
-def _lstm_behind(
-    front: Callable[[int, int, int], nn.Module], architecture: Architecture, inputs: int
-) -> list[nn.Module]:
-    return [
-        front(inputs, architecture.filters, architecture.kernel),
-        *_lstm(architecture, architecture.filters),
-    ]
+def _lstm_behind(front: Callable[[int, int, int], Layer], architecture: Architecture, inputs: int) -> list[Layer]:
+    return [front(inputs, architecture.filters, architecture.kernel), *_lstm(architecture, architecture.filters)]
 
 
-def _mlp(architecture: Architecture, inputs: int) -> list[nn.Module]:
-    return [nn.Sequential(nn.Linear(*sizes), nn.ReLU()) for sizes in pairwise((inputs, *architecture.units))]
+def _mlp(architecture: Architecture, inputs: int) -> list[Layer]:
+    return [Dense(*sizes) for sizes in pairwise((inputs, *architecture.units))]
 
 
 FAMILIES = {

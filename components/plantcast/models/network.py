@@ -1,24 +1,27 @@
-"""A forecasting network: one causal pass over the history and then the horizon."""
+"""A forecasting network, in NumPy: one causal pass over the history and then the horizon."""
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from ..config import Architecture
-from ..data.layout import Layout
-from ..data.preprocessing import Prepared
-from ..data.windows import Batch, Windows
-from .dropout import Dropout
+from ..data.preprocessing import ModelInputs
+from ..data.schema import TableSchema
+from ..utils.state import State
 from .encoder import Encoder
 from .families import family
-from .lstm import LSTMLayer
-from .weights import initialise
+from .layers import Layer, Shapes, Weights, affine, affine_shapes, without_prefix
+from .windows import Batch, Windows
 
-_LARGEST_INPUT = 6.0
-_LARGEST_CORRECTION = 10.0
+_MAX_INPUT = 6.0
+_MAX_CORRECTION = 10.0
 _WINDOWS_AT_ONCE = 128
+
+Forward = Callable[[np.ndarray], np.ndarray]  # input sequences -> [windows, horizon, outputs]
 
 
 class Widths(NamedTuple):
@@ -30,112 +33,136 @@ class Widths(NamedTuple):
     horizon: int
 
     @classmethod
-    def of(cls, layout: Layout, code: int) -> "Widths":
-        sizes = map(len, (layout.targets, layout.outputs, layout.planned, layout.observed))
-        return cls(*sizes, code, layout.horizon)  # type: ignore[call-arg]
+    def of(cls, schema: TableSchema, code: int) -> "Widths":
+        sizes = map(len, (schema.targets, schema.outputs, schema.planned, schema.observed))
+        return cls(*sizes, code, schema.horizon)  # type: ignore[call-arg]
 
 
-def network_columns(data: Prepared, encoder: Encoder | None) -> np.ndarray:
+def network_columns(data: ModelInputs, encoder: Encoder | None, code: np.ndarray | None = None) -> np.ndarray:
     """[rows, outputs + planned + context]: the context is the observed tags, or the encoder's features."""
     if encoder is None:
         return np.ascontiguousarray(data.inputs)
-    named = data.inputs[:, : data.layout.planned_columns.stop]
-    return np.ascontiguousarray(np.hstack([named, encoder.features(data.inputs)]))
+    named = data.inputs[:, : data.schema.planned_columns.stop]
+    return np.ascontiguousarray(np.hstack([named, encoder.features(data.inputs, code)]))
 
 
-class Network(nn.Module):
-    """The papers' form: it reads levels, blank over the horizon unless planned, and gives levels."""
+@dataclass(frozen=True)
+class Network:
+    """The papers' form: it reads levels, which are zero over the horizon unless planned, and forecasts levels."""
 
-    def __init__(self, architecture: Architecture, widths: Widths) -> None:
-        super().__init__()
-        self.architecture, self.widths = architecture, widths
-        self.planned = slice(widths.outputs, widths.outputs + widths.planned)
-        encoded = architecture.features == "encoder"
-        inputs, outputs = self._sizes(self.planned.stop + (widths.code if encoded else widths.observed))
-        self.layers = nn.ModuleList(family(architecture.family).layers(architecture, inputs))
-        self.head = nn.Linear(architecture.units[-1], outputs)
+    architecture: Architecture
+    widths: Widths
+    encoder: Encoder | None = None
+    weights: Weights = field(default_factory=dict)  # empty until it is trained
 
-    def reset(self, generator: torch.Generator) -> None:
-        initialise(self, generator)
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return family(self.architecture.family).layers(self.architecture, self.sizes[0])
 
-    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Tensor:
-        """Scaled forecasts [windows, horizon, outputs]."""
-        future = batch.past.new_zeros(*batch.plan.shape[:2], batch.past.shape[2])
-        future[..., self.planned] = batch.plan
-        return self._run(torch.cat([batch.past, future], dim=1)[..., self._skipped :], dropout)
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """The number of inputs and of outputs at each step."""
+        return self._columns - self._skipped, self.widths.outputs
 
-    @torch.inference_mode()
-    def predict(self, windows: Windows) -> np.ndarray:
-        """Scaled forecasts [windows, horizon, targets]."""
-        if self.training:
-            self.eval()
-        device, parts = self.head.weight.device, []
-        for start in range(0, len(windows), _WINDOWS_AT_ONCE):
-            batch = Batch(*(part.to(device) for part in windows[start : start + _WINDOWS_AT_ONCE]))
-            parts.append(self(batch)[..., : self.widths.targets].cpu().numpy())
-        return np.concatenate(parts)
+    @property
+    def n_parameters(self) -> int:
+        return sum(map(math.prod, self.shapes().values()))
 
-    def errors(self, batch: Batch, dropout: Dropout) -> Tensor:
-        """What the loss is taken of: NaN where nothing was measured."""
-        return self(batch, dropout) - batch.labels
+    def shapes(self) -> Shapes:
+        shapes = {
+            f"layers.{i}.{name}": shape for i, each in enumerate(self.layers) for name, shape in each.shapes().items()
+        }
+        return shapes | affine_shapes("head.", self.sizes[1], self.architecture.units[-1])
+
+    def sequences(self, batch: Batch) -> np.ndarray:
+        """What the first layer reads: [windows, history + horizon, inputs]."""
+        future = np.zeros((*batch.plan.shape[:2], batch.past.shape[2]), np.float32)
+        future[..., self._planned] = batch.plan
+        return np.concatenate([batch.past, future], axis=1)[..., self._skipped :].clip(-_MAX_INPUT, _MAX_INPUT)
+
+    def forward(self, sequence: np.ndarray) -> np.ndarray:
+        for index, layer in enumerate(self.layers):
+            sequence = layer.apply(without_prefix(f"layers.{index}.", self.weights), sequence)
+        return affine(without_prefix("head.", self.weights), sequence[:, -self.widths.horizon :])
+
+    @np.errstate(all="ignore")  # callers look for overflow in the result
+    def predict(self, windows: Windows, forward: Forward | None = None) -> np.ndarray:
+        """Scaled forecasts [windows, horizon, targets]. While it trains, `forward` runs the torch module."""
+        batches = (windows[start : start + _WINDOWS_AT_ONCE] for start in range(0, len(windows), _WINDOWS_AT_ONCE))
+        outputs = [(forward or self.forward)(self.sequences(batch)) for batch in batches]
+        return np.concatenate(outputs)[..., : self.widths.targets]
+
+    def to_state(self) -> State:
+        encoder = self.encoder and self.encoder.to_state()
+        return {"architecture": self.architecture.model_dump(), "encoder": encoder, "weights": self.weights}
+
+    @classmethod
+    def from_state(cls, state: State, schema: TableSchema) -> "Network":
+        encoder = state["encoder"] and Encoder.from_state(state["encoder"], schema)
+        widths = Widths.of(schema, encoder.shape.sizes[-1] if encoder else 0)
+        network = replace(
+            build_network(Architecture(**state["architecture"]), widths, encoder), weights=state["weights"]
+        )
+        if {name: array.shape for name, array in network.weights.items()} != network.shapes():
+            raise ValueError("the network's weights do not match its architecture")  # the kernels check no bounds
+        if isinstance(network, ResidualCorrector):
+            return replace(network, **{key: state[key] for key in ("change_scale", "error_scale", "correction_weight")})
+        return network
+
+    @property
+    def _planned(self) -> slice:
+        return slice(self.widths.outputs, self.widths.outputs + self.widths.planned)
+
+    @property
+    def _columns(self) -> int:
+        return self._planned.stop + (
+            self.widths.code if self.architecture.features == "encoder" else self.widths.observed
+        )
 
     @property
     def _skipped(self) -> int:
         """The salt paper's network sees its outputs only through the encoder."""
         return self.widths.outputs if self.architecture.features == "encoder" else 0
 
-    def _sizes(self, columns: int) -> tuple[int, int]:
-        return columns - self._skipped, self.widths.outputs
 
-    def _run(self, sequence: Tensor, dropout: Dropout | None) -> Tensor:
-        generator = dropout.generator if dropout else None
-        sequence = sequence.clamp_(-_LARGEST_INPUT, _LARGEST_INPUT)
-        for layer in self.layers:
-            sequence = layer(sequence, generator) if isinstance(layer, LSTMLayer) else layer(sequence)
-            if layer is self.layers[-1]:
-                sequence = sequence[:, -self.widths.horizon :]
-            if dropout:
-                sequence = dropout(sequence)
-        return self.head(sequence)
+@dataclass(frozen=True)
+class ResidualCorrector(Network):
+    """An anchored network: it reads changes from the origin beside the levels, and corrects the base forecast."""
 
+    change_scale: np.ndarray | float = 1.0  # [targets + planned]: an ordinary change over half a horizon
+    error_scale: np.ndarray | float = 1.0  # [horizon, targets]: the base forecast's ordinary error
+    correction_weight: np.ndarray | float = 1.0  # [targets]: how much of the correction is used
 
-class AnchoredNetwork(Network):
-    """Reads changes from the origin beside the levels, and corrects the base forecast."""
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.widths.targets + self.widths.planned + self._columns + 1, self.widths.targets
 
-    change_scale: Tensor  # [targets + planned]: an ordinary change over half a horizon
-    error_scale: Tensor  # [horizon, targets]: the base's ordinary error
+    @property
+    def n_parameters(self) -> int:
+        return super().n_parameters + self.widths.targets
 
-    def __init__(self, architecture: Architecture, widths: Widths) -> None:
-        super().__init__(architecture, widths)
-        self.register_buffer("change_scale", torch.ones(widths.targets + widths.planned))
-        self.register_buffer("error_scale", torch.ones(widths.horizon, widths.targets))
-        # How much of each target's correction is used; validation sets it.
-        self.gain = nn.Parameter(torch.ones(widths.targets), requires_grad=False)
+    def sequences(self, batch: Batch) -> np.ndarray:
+        targets, (count, history, _) = self.widths.targets, batch.past.shape
+        followed = targets + self.widths.planned
+        sequence = np.zeros((count, history + self.widths.horizon, self.sizes[0]), np.float32)
+        changes, levels = sequence[..., :followed], sequence[..., followed:-1]
+        levels[:, :history], levels[:, history:] = batch.past, batch.past[:, -1:]
+        levels[:, history:, :targets], levels[:, history:, self._planned] = batch.base, batch.plan
+        moving = np.concatenate([levels[..., :targets], levels[..., self._planned]], axis=2)
+        changes[:] = (moving - moving[:, history - 1 : history]) / self.change_scale
+        sequence[:, history:, -1] = 1  # marks the horizon
+        return sequence.clip(-_MAX_INPUT, _MAX_INPUT, out=sequence)
 
-    def reset(self, generator: torch.Generator) -> None:
-        super().reset(generator)
-        nn.init.zeros_(self.head.weight)  # training starts from the base forecast
+    def predict(self, windows: Windows, forward: Forward | None = None) -> np.ndarray:
+        correction = np.nan_to_num(super().predict(windows, forward)).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
+        return windows.base + self.error_scale * (self.correction_weight * correction)
 
-    def forward(self, batch: Batch, dropout: Dropout | None = None) -> Tensor:
-        targets, history = self.widths.targets, batch.past.shape[1]
-        levels = torch.cat([batch.past, batch.past[:, -1:].expand(-1, self.widths.horizon, -1)], dim=1)
-        levels[:, history:, :targets] = batch.base
-        levels[:, history:, self.planned] = batch.plan
-        followed = torch.cat([levels[..., :targets], levels[..., self.planned]], dim=2)
-        changes = (followed - followed[:, history - 1 : history]) / self.change_scale
-        ahead = levels.new_zeros(*levels.shape[:2], 1)
-        ahead[:, history:] = 1
-        correction = self._run(torch.cat([changes, levels, ahead], dim=2), dropout)
-        if not self.training:
-            correction = self.gain * correction.nan_to_num().clamp(-_LARGEST_CORRECTION, _LARGEST_CORRECTION)
-        return batch.base + self.error_scale * correction
-
-    def errors(self, batch: Batch, dropout: Dropout) -> Tensor:
-        return (self(batch, dropout) - batch.labels[..., : self.widths.targets]) / self.error_scale.mean(0)
-
-    def _sizes(self, columns: int) -> tuple[int, int]:
-        return self.widths.targets + self.widths.planned + columns + 1, self.widths.targets
+    def to_state(self) -> State:
+        scales = {"change_scale": self.change_scale, "error_scale": self.error_scale}
+        return super().to_state() | scales | {"correction_weight": self.correction_weight}
 
 
-def build_network(architecture: Architecture, widths: Widths) -> Network:
-    return (AnchoredNetwork if architecture.anchored else Network)(architecture, widths)
+def build_network(architecture: Architecture, widths: Widths, encoder: Encoder | None = None) -> Network:
+    """An untrained network. It keeps `encoder` only if it reads its features."""
+    kind = ResidualCorrector if architecture.anchored else Network
+    return kind(architecture, widths, encoder if architecture.features == "encoder" else None)

@@ -1,4 +1,4 @@
-"""Everything MLflow: runs, the pyfunc model, versions and aliases."""
+"""The adapter for MLflow: runs, the pyfunc model, versions and aliases."""
 
 import os
 

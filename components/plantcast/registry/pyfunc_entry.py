@@ -31,19 +31,21 @@ def _import_library(bundled: Path) -> str:
 class PlantcastModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         library = _import_library(Path(context.artifacts["library"]))
-        storage, frames, errors = (
-            importlib.import_module(f"{library}.{name}")
-            for name in ("forecaster.storage", "forecaster.frames", "errors")
+        model, table, errors = (
+            importlib.import_module(f"{library}.{name}") for name in ("app.model", "forecaster.table", "errors")
         )
-        self.forecaster = storage.load_forecaster(Path(context.artifacts["forecaster"]))
-        self._forecast, self._user_error = frames.forecast_frame, errors.PlantcastError
+        self.model = model.load(context.artifacts["forecaster"])
+        self._with_text_times, self._user_error = table.with_text_times, errors.PlantcastError
 
     # MLflow would take a hint on `model_input` for a schema to enforce.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         try:
-            table, notes = self._forecast(self.forecaster, model_input, (params or {}).get("origin") or None)
+            table, notes = self.model.forecast(
+                at=(params or {}).get("origin") or None, records=model_input, plan_in_records=True
+            )
         except self._user_error as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        table = self._with_text_times(table)
         table.attrs["notes"] = notes
         return table
 

@@ -1,4 +1,7 @@
-"""Closing the runs of jobs that died. A lease tells at once within one home; elsewhere a heartbeat has to stop."""
+"""Closing the runs of jobs that died.
+
+A released file lock reveals a dead local job. A remote job is dead after ten minutes without a heartbeat.
+"""
 
 import threading
 import time
@@ -9,7 +12,7 @@ from contextlib import contextmanager, suppress
 from mlflow.entities import Run as RunRecord
 from mlflow.exceptions import MlflowException
 
-from ..leases import abandoned
+from ..utils.leases import abandoned
 from .store import Store
 from .versions import finish_registration, version_of_run
 
@@ -23,7 +26,7 @@ def lease_kind(store: Store) -> str:
 
 
 @contextmanager
-def beating(store: Store, run_id: str) -> Iterator[None]:
+def heartbeat(store: Store, run_id: str) -> Iterator[None]:
     ended = threading.Event()
 
     def beat() -> None:
@@ -63,6 +66,6 @@ def _close(store: Store, experiments: list[str], lease_name: str) -> Iterator[Ru
         for model in client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run_id}'"):
             client.delete_logged_model(model.model_id)
         if run.info.status == "RUNNING":
-            client.set_tag(run_id, "error", "Its process ended without a word.")
+            client.set_tag(run_id, "error", "Its process was killed.")
             client.set_terminated(run_id, "KILLED")
         yield run

@@ -1,18 +1,24 @@
-"""An MLflow run, written through a client, so that threads and tasks cannot lose their parent."""
+"""MLflow runs. They are written through a client, so that threads and tasks cannot lose their parent."""
 
 import re
+import tempfile
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from ..errors import without_credentials
-from ..leases import lease
-from .recovery import LEASE, PARENT, beating, lease_kind
-from .store import Store
+from ..forecaster.training_summary import RunRecord
+from ..utils.leases import lease
+from .recovery import LEASE, PARENT, heartbeat, lease_kind
+from .store import Store, every_page
 
 
 def metric_key(prefix: str, tag: str) -> str:
@@ -33,23 +39,28 @@ class Run:
     def child(self, name: str, tags: Mapping[str, str], seconds_ago: float = 0) -> "Run":
         return Run(self.store, self.experiment, name, {PARENT: self.id, **self._inherited, **tags}, seconds_ago)
 
-    def log(
-        self,
-        params: Mapping[str, Any] | None = None,
-        metrics: Mapping[str, float] | None = None,
-        curves: Mapping[str, Sequence[float]] | None = None,
-        tags: Mapping[str, Any] | None = None,
-    ) -> None:
+    def log_child(self, name: str, record: RunRecord, failed: bool = False) -> None:
+        """A child run that has just ended."""
+        child = self.child(
+            name, {key: str(value) for key, value in record.tags.items()}, record.metrics.get("fit_seconds", 0)
+        )
+        child.log(record)
+        child.end("FAILED" if failed else "FINISHED")
+
+    def log(self, record: RunRecord) -> None:
         """One batch: a call for each value would take thirty times as long. Curves start at step 1."""
         now = int(1000 * time.time())
-        points = [(key, value, 0) for key, value in (metrics or {}).items()]
-        points += [(key, value, step) for key, values in (curves or {}).items() for step, value in enumerate(values, 1)]
+        points = [(key, value, 0) for key, value in record.metrics.items()]
+        points += [(key, value, step) for key, values in record.curves.items() for step, value in enumerate(values, 1)]
         self.client.log_batch(
             self.id,
-            metrics=[Metric(key, float(value), now, step) for key, value, step in points if value == value],
-            params=[Param(key, str(value)) for key, value in (params or {}).items()],
-            tags=[RunTag(key, str(value)[:5000]) for key, value in (tags or {}).items()],
+            metrics=[Metric(key, value, now, step) for key, value, step in points if value == value],
+            params=[Param(key, str(value)) for key, value in record.params.items()],
+            tags=[RunTag(key, str(value)[:5000]) for key, value in record.tags.items()],
         )
+
+    def log_folder(self, folder: Path, path: str) -> None:
+        self.client.log_artifacts(self.id, str(folder), path)
 
     def end(self, status: str = "FINISHED") -> None:
         self.client.set_terminated(self.id, status)
@@ -61,12 +72,59 @@ def open_run(store: Store, experiment_name: str, name: str, tags: Mapping[str, s
     with lease(lease_kind(store)) as held:
         run = Run(store, store.experiment(experiment_name), name, {**tags, LEASE: held})
         try:
-            with beating(store, run.id):
+            with heartbeat(store, run.id):
                 yield run
         except BaseException as error:
             # If the store is what failed, its second error must not hide the first. The next job closes the run.
             with suppress(Exception):
-                run.log(tags={"error": without_credentials(str(error)) or type(error).__name__})
+                run.log(RunRecord(tags={"error": without_credentials(str(error)) or type(error).__name__}))
                 run.end("FAILED" if isinstance(error, Exception) else "KILLED")
             raise
         run.end()
+
+
+class RunInfo(NamedTuple):
+    id: str
+    status: str
+    started: int  # in milliseconds since 1970
+    record: RunRecord  # without curves
+
+
+def find_runs(store: Store, experiment_name: str, *conditions: str, limit: int | None = None) -> list[RunInfo]:
+    """Newest first."""
+    if (experiment := store.client.get_experiment_by_name(experiment_name)) is None:
+        return []
+    search = partial(store.client.search_runs, max_results=limit or 1000)
+    return [
+        RunInfo(run.info.run_id, run.info.status, run.info.start_time, RunRecord(**run.data.to_dictionary()))
+        for run in islice(every_page(search, [experiment.experiment_id], " and ".join(conditions)), limit)
+    ]
+
+
+def child_runs(store: Store, experiment_name: str, parent_id: str) -> list[RunInfo]:
+    return find_runs(store, experiment_name, f"tags.`{PARENT}` = '{parent_id}'")
+
+
+def training_runs(store: Store, plant: str, area: str, limit: int | None = None) -> list[RunInfo]:
+    return find_runs(store, plant, f"tags.area = '{area}'", "tags.job = 'train'", limit=limit)
+
+
+def delete_runs(store: Store, runs: list[RunInfo]) -> int:
+    for run in runs:
+        store.client.delete_run(run.id)
+    return len(runs)
+
+
+def write_artifact(store: Store, run_id: str, path: str, write: Callable[[Path], object]) -> None:
+    """`write` is given the name of a temporary file."""
+    folder, _, name = path.rpartition("/")
+    with tempfile.TemporaryDirectory() as temporary:
+        write(Path(temporary, name))
+        store.client.log_artifact(run_id, str(Path(temporary, name)), folder or None)
+
+
+def read_artifact(store: Store, run_id: str, path: str) -> bytes | None:
+    """None if it, or its run, is gone."""
+    with suppress(MlflowException, OSError), tempfile.TemporaryDirectory() as temporary:
+        return Path(store.client.download_artifacts(run_id, path, temporary)).read_bytes()
+    return None

@@ -2,7 +2,10 @@
 
 import os
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import mlflow
 from filelock import FileLock
@@ -11,25 +14,32 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from ..deadlines import promptly
 from ..errors import StoreError, cause_of, without_credentials
-from ..home import home
+from ..utils.home import home
+from ..utils.settings import Settings
+from ..utils.timeouts import call_with_timeout
 from .embedded import IN_HOME, artifact_root, embedded_uri, prepare
+
+MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
+_LOCAL_UI = "http://127.0.0.1:5000"  # where `plantcast ui` serves the embedded store
 
 
 class Store:
     def __init__(self) -> None:
-        given = os.environ.get("MLFLOW_TRACKING_URI")
+        settings = Settings()
+        given = settings.tracking_uri
         self.uri = given or embedded_uri(home())
+        self.registry_uri = settings.registry_uri or self.uri
+        self.ui = settings.mlflow_ui or (self.uri if self.uri.startswith("http") else _LOCAL_UI)
         self.embedded = self.uri.startswith("sqlite")
         self.in_home = not given
         try:
-            self.client = self._open_file() if self.embedded else promptly(self._connect)
+            self.client = self._open_file() if self.embedded else call_with_timeout(self._connect)
         except Exception as error:
-            cure = "MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+            fix = "MLFLOW_TRACKING_URI, MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
             raise StoreError(
                 f"Cannot use MLflow at {without_credentials(self.uri)}: {cause_of(error)}. "
-                f"Check {cure if given else 'PLANTCAST_HOME'}."
+                f"Check {fix if given else 'PLANTCAST_HOME'}."
             ) from None
 
     def _open_file(self) -> MlflowClient:
@@ -40,7 +50,7 @@ class Store:
             return self._connect()
 
     def _connect(self) -> MlflowClient:
-        client = MlflowClient(self.uri, os.environ.get("MLFLOW_REGISTRY_URI") or self.uri)
+        client = MlflowClient(self.uri, self.registry_uri)
         client.search_experiments(max_results=1)
         client.search_registered_models(max_results=1)
         return client
@@ -55,7 +65,7 @@ class Store:
             probe = Path(temporary, "write-check.txt")
             probe.write_text("Plantcast writes this file to see that it can.\n")
             try:
-                promptly(lambda: self.artifacts(location).log_artifact(str(probe)))
+                call_with_timeout(lambda: self.artifacts(location).log_artifact(str(probe)))
             except Exception as error:
                 raise StoreError(
                     f"MLflow cannot store files in {without_credentials(location)}: {cause_of(error)}. "
@@ -78,10 +88,26 @@ class Store:
         return found.experiment_id
 
     def make_default(self) -> None:
-        """For the parts of MLflow that take no client. It would also export the choice to child processes."""
-        given = {name: os.environ.get(name) for name in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")}
+        """For the parts of MLflow that take no client. MLflow also exports these addresses, which is undone."""
+        unset = {"MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"} - os.environ.keys()
         mlflow.set_tracking_uri(self.uri)
-        mlflow.set_registry_uri(given["MLFLOW_REGISTRY_URI"] or self.uri)
-        for name, value in given.items():
-            if value is None:
-                os.environ.pop(name, None)
+        mlflow.set_registry_uri(self.registry_uri)
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+def every_page(search: Callable[..., Any], *arguments: object) -> Iterator[Any]:
+    token = None
+    while True:
+        yield from (page := search(*arguments, page_token=token))
+        if not (token := page.token):
+            return
+
+
+@contextmanager
+def ignoring(*error_codes: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in error_codes:
+            raise

@@ -1,4 +1,4 @@
-"""From a dossier to its page."""
+"""Rendering the report."""
 
 import base64
 import io
@@ -10,51 +10,54 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..control.plots import plot_comparison, plot_responses
+from ..control.plots import plot_responses
 from ..control.what_if import what_if
-from ..evaluation.drawing import DRAWING, MOST_PANELS
-from ..evaluation.drivers import OTHERS, drivers
+from ..evaluation.drawing import MATPLOTLIB_LOCK, MAX_PANELS
+from ..evaluation.importance import OTHERS, feature_importance
 from ..evaluation.plots import plot_error_by_step
 from ..evaluation.scores import FORECASTS, coverage, errors_by, overall_relative_mae
-from .dossier import Dossier
-from .figures import plot_drivers, plot_search
+from .data import ReportData
+from .figures import plot_importance, plot_search
 
-_MOST_ROWS = 25
+_MAX_ROWS = 25
 
 
-def render(dossier: Dossier) -> str:
-    situation, tested = dossier.situation, dossier.tested
-    layout, model = situation.layout, situation.forecaster.model
-    outlook, shifts, scores = what_if(situation, {}), drivers(model, situation.data), errors_by(tested, ["tag"])
+def render(data: ReportData) -> str:
+    context, summary, tested = data.context, data.summary, data.summary.test_forecasts
+    schema, model = context.schema, context.forecaster.model
+    outlook, shifts, scores = what_if(context, {}), feature_importance(model, context.data), errors_by(tested, ["tag"])
     targets = outlook.summary().set_index("tag").join(scores["mae"].unstack("source"))
     targets["coverage"] = coverage(tested)
-    targets["last"] = pd.DataFrame(situation.measured, columns=layout.targets).ffill().iloc[-1]
-    leading = (shifts / shifts.sum()).mean(axis=1).drop([OTHERS, *layout.targets], errors="ignore").nlargest(3)
-    cleaned = dossier.cleaning
+    targets["last"] = pd.DataFrame(context.measured, columns=schema.targets).ffill().iloc[-1]
+    leading = (shifts / shifts.sum()).mean(axis=1).drop([OTHERS, *schema.targets], errors="ignore").nlargest(3)
+    cleaned = pd.DataFrame(summary.cleaning) if summary.cleaning else None
+    trials = pd.DataFrame(each.params | each.metrics | each.tags for each in summary.trials if each.metrics)
     if cleaned is not None:
         cleaned = cleaned.assign(read_by_model=model.preprocessor.statistics.spread > 0)  # as refitted
         touched = cleaned[["missing", "invalid", "outliers"]].sum(axis=1)
         cleaned = cleaned.loc[touched[(touched > 0) | ~cleaned["read_by_model"]].sort_values(ascending=False).index]
 
     # Text stays text in the pictures, so that the browser's fonts show names in any script.
-    with DRAWING, rc_context({"svg.fonttype": "none"}):
+    with MATPLOTLIB_LOCK, rc_context({"svg.fonttype": "none"}):
         figures = {
-            "forecast": plot_comparison(outlook),
-            "errors": plot_error_by_step(_by_step(dossier), layout),
-            "champion": _beside_champion(dossier),
-            "drivers": plot_drivers(shifts, layout) if len(shifts) else None,
-            "responses": plot_responses(situation) if layout.controls else None,
-            "search": plot_search(dossier.trials, dossier.base_error) if len(dossier.trials) else None,
+            "forecast": outlook.plot(),
+            "errors": plot_error_by_step(_by_step(data), schema),
+            "champion": _beside_champion(data),
+            "importance": plot_importance(shifts, schema) if len(shifts) else None,
+            "responses": plot_responses(context) if schema.controls else None,
+            "search": plot_search(trials, summary.metrics.get("val_relative_mae_base")) if len(trials) else None,
         }
         pictures = {name: figure and _picture(figure) for name, figure in figures.items()}
 
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"number": _number, "percent": _percent, "time": _time}
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
-        dossier._asdict(),
-        layout=layout,
+        data._asdict(),
+        schema=schema,
+        tested=tested,
+        findings=summary.findings,
         model=model,
-        forecaster=situation.forecaster,
+        forecaster=context.forecaster,
         notes=outlook.notes,
         targets=targets.to_dict("index"),
         sources={source: label for source, label in FORECASTS.items() if source in targets},
@@ -63,24 +66,24 @@ def render(dossier: Dossier) -> str:
         leading=list(leading[leading > 0.01].index),
         cleaned=None if cleaned is None else cleaned.to_dict("records"),
         pictures=pictures,
-        most_rows=_MOST_ROWS,
-        most_panels=MOST_PANELS,
+        max_rows=_MAX_ROWS,
+        max_panels=MAX_PANELS,
     )
 
 
-def _by_step(dossier: Dossier) -> pd.DataFrame:
-    by_step = errors_by(dossier.tested, ["tag", "step"])
-    if (theirs := dossier.gate.champion_tested) is None:
+def _by_step(data: ReportData) -> pd.DataFrame:
+    by_step = errors_by(data.summary.test_forecasts, ["tag", "step"])
+    if (theirs := data.gate.champion_tested) is None:
         return by_step
     own_test = errors_by(theirs, ["tag", "step"]).loc[["forecast"]].rename({"forecast": "champion"}, level="source")
     return pd.concat([by_step, own_test])
 
 
-def _beside_champion(dossier: Dossier) -> Figure | None:
-    if (both := dossier.gate.judged) is None:
+def _beside_champion(data: ReportData) -> Figure | None:
+    if (both := data.gate.scored) is None:
         return None
     by_step = errors_by(both[["tag", "step", "actual", "forecast", "champion", "persistence"]], ["tag", "step"])
-    return plot_error_by_step(by_step, dossier.situation.layout)
+    return plot_error_by_step(by_step, data.context.schema)
 
 
 def _picture(figure: Figure) -> str:

@@ -2,25 +2,26 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request
-from fastapi.responses import HTMLResponse, Response
+from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi_offline import FastAPIOffline
 from pydantic import BaseModel
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
 
-from ..api import AreaModel
 from ..errors import PlantcastError, StoreError
-from ..names import suggest
-from ..threads import thread_pool
-from . import messages
-from .answers import CSV, JSON, Asked, answer_forecast, answer_recommend, answer_what_if
-from .champions import Champion, Champions
-from .docs_page import docs_page
-from .guards import check_caller, read_body
+from ..utils.names import suggest
+from ..utils.threads import thread_pool
+from . import bodies, schemas
+from .auth import check_caller
+from .bodies import CSV, JSON
+from .model_cache import Champion, ModelCache
 
 AreaName = Annotated[str, Path(description="As in the plant file.")]
 Origin = Annotated[str | None, Query(description="By default, the last record.")]
@@ -28,14 +29,14 @@ Origin = Annotated[str | None, Query(description="By default, the last record.")
 # A forecast is mostly Python, so more threads gain nothing. The second lets small requests pass a large one.
 _FORECAST_THREADS = 2
 _LONGEST_DETAIL = 1000
-_REFUSALS: dict[int | str, dict[str, Any]] = {
-    code: {"model": messages.Refusal, "description": description}
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    code: {"model": schemas.ErrorResponse, "description": description}
     for code, description in {
         401: "The token is missing or wrong.",
         404: "There is no such area, or it has no champion.",
         413: "The body is over the limit.",
         415: "The route does not take this Content-Type.",
-        422: "The request cannot be used; `detail` gives the cause and the cure.",
+        422: "The request cannot be used; `detail` gives the cause and the fix.",
         503: "The champion or its store cannot be reached, or the server has too many connections.",
     }.items()
 }
@@ -43,15 +44,25 @@ _RECORDS = {"time": ["2024-01-31 08:00", "2024-01-31 09:00"], "level": [81.5, No
 _CSV_BODY = {CSV: {"schema": {"type": "string"}, "example": "time,level,valve\n2024-01-31 08:00,81.5,40\n"}}
 
 
-def create_app(champions: Champions, token: str | None, body_limit: int) -> FastAPI:
-    app = FastAPI(
+def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI:
+    app = FastAPIOffline(  # FastAPI's own /docs would fetch its scripts from the internet
         title="Plantcast",
         description="Forecasts, plans and reports from each area's champion, in plant units.",
         version=version("plantcast"),
-        docs_url=None,
         redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
     )
-    # Slow questions queue apart, so that they never hold up a forecast.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=body_limit)
+
+    @app.middleware("http")
+    async def explain_body_limit(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+        """Starlette's refusal is plain text."""
+        if (response := await call_next(request)).status_code != 413:
+            return response
+        detail = f"The body is over the limit of {body_limit:,} bytes. Send only the latest records."
+        return JSONResponse({"detail": detail}, 413)
+
+    # Slow requests have their own queue, so that they never hold up a forecast.
     quick, slow = thread_pool(_FORECAST_THREADS), thread_pool(1)
 
     async def admit(
@@ -61,28 +72,31 @@ def create_app(champions: Champions, token: str | None, body_limit: int) -> Fast
 
     guarded = APIRouter(dependencies=[Depends(admit)])
 
-    @guarded.get("/areas", responses={401: _REFUSALS[401]})
-    async def areas() -> dict[str, messages.ServedArea]:
+    @guarded.get("/areas", responses={401: _ERRORS[401]})
+    async def areas() -> dict[str, schemas.ServedArea]:
         """Each area's champion, and what a request must hold."""
         return {
-            area: messages.ServedArea(
-                champion=_describe(champion) if champion else None, problem=champions.problems[area]
-            )
-            for area, champion in champions.loaded.items()
+            area: schemas.ServedArea(champion=_describe(champion) if champion else None, problem=cache.problems[area])
+            for area, champion in cache.loaded.items()
         }
 
     def post(
-        name: str, work: Callable[[Asked], dict], threads: ThreadPoolExecutor, content: dict, answer: type[BaseModel]
+        name: str, work: Callable[..., dict], threads: ThreadPoolExecutor, content: dict, answer: type[BaseModel]
     ) -> None:
         async def route(request: Request, area: AreaName, origin: Origin = None) -> Response:
-            champion = _champion_of(champions, area)
+            champion = _champion_of(cache, area)
             media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if media not in content:
                 raise HTTPException(415, f"Set Content-Type to {' or '.join(content)}.")
-            body = await read_body(request, body_limit)
-            asked = Asked(champions.plant.area(area), champion.forecaster, media, body, origin)
+            try:
+                body = await request.body()
+            except ClientDisconnect:
+                raise HTTPException(400, "The body broke off.") from None
             heading = {"area": area, "version": champion.version}
-            text = await _done(threads, lambda: json.dumps(heading | work(asked), allow_nan=False))
+            text = await _done(
+                threads,
+                lambda: json.dumps(heading | work(champion.model, media, body, origin or None), allow_nan=False),
+            )
             return Response(text, media_type=JSON)
 
         guarded.post(
@@ -90,39 +104,33 @@ def create_app(champions: Champions, token: str | None, body_limit: int) -> Fast
             name=name,
             description=answer.__doc__,
             response_model=answer,
-            responses=_REFUSALS,
+            responses=_ERRORS,
             openapi_extra={"requestBody": {"required": True, "content": content}},
         )(route)
 
-    post("forecast", answer_forecast, quick, _json_body(messages.ForecastRequest) | _CSV_BODY, messages.ForecastAnswer)
-    plans = _json_body(messages.WhatIfRequest, plans={"more open": "valve=+5"})
-    post("what-if", answer_what_if, slow, plans, messages.WhatIfAnswer)
-    goals = _json_body(messages.RecommendRequest, goals=["level=90"], rates=["valve=2"])
-    post("recommend", answer_recommend, slow, goals, messages.RecommendAnswer)
+    post("forecast", bodies.forecast, quick, _json_body(schemas.ForecastRequest) | _CSV_BODY, schemas.ForecastResponse)
+    plans = _json_body(schemas.WhatIfRequest, plans={"more open": "valve=+5"})
+    post("what-if", bodies.what_if, slow, plans, schemas.WhatIfResponse)
+    goals = _json_body(schemas.RecommendRequest, goals=["level=90"], rates=["valve=2"])
+    post("recommend", bodies.recommend, slow, goals, schemas.RecommendResponse)
 
     @guarded.get(
         "/areas/{area}/report",
         response_class=HTMLResponse,
-        responses={code: _REFUSALS[code] for code in (401, 404, 422, 503)},
+        responses={code: _ERRORS[code] for code in (401, 404, 422, 503)},
     )
     async def report(area: AreaName, origin: Origin = None) -> HTMLResponse:
         """The champion's report, as one page. The server reads the area's source for it."""
-        number = _champion_of(champions, area).version
-        if not champions.store_answers:  # the client's retries would hold up what-if and recommend
+        model = _champion_of(cache, area).model
+        if not cache.store_answers:  # the client's retries would hold up what-if and recommend
             raise HTTPException(503, "The report needs MLflow, which does not answer just now.")
-        return HTMLResponse(
-            await _done(slow, lambda: AreaModel(champions.plant, area, number, champions.store).report(at=origin))
-        )
+        return HTMLResponse(await _done(slow, lambda: model.report(at=origin)))
 
     @app.get("/health")
-    async def health() -> messages.ServerHealth:
+    async def health() -> schemas.ServerHealth:
         """For load balancers. It needs no token, and so names nothing."""
-        sound = all(champions.loaded.values()) and not any(champions.problems.values())
-        return messages.ServerHealth(status="ok" if sound else "degraded")
-
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> HTMLResponse:
-        return HTMLResponse(docs_page(app.openapi()))
+        sound = all(cache.loaded.values()) and not any(cache.problems.values())
+        return schemas.ServerHealth(status="ok" if sound else "degraded")
 
     app.include_router(guarded)
     return app
@@ -139,24 +147,24 @@ async def _done(threads: ThreadPoolExecutor, work: Callable[[], str]) -> str:
         raise HTTPException(503 if isinstance(error, StoreError) else 422, str(error)[:_LONGEST_DETAIL]) from None
 
 
-def _champion_of(champions: Champions, area: str) -> Champion:
-    if area not in champions.loaded:
-        raise HTTPException(404, f"There is no area '{area[:100]}'. {suggest(area[:100], champions.loaded)}")
-    if champion := champions.loaded[area]:
+def _champion_of(cache: ModelCache, area: str) -> Champion:
+    if area not in cache.loaded:
+        raise HTTPException(404, f"There is no area '{area[:100]}'. {suggest(area[:100], cache.loaded)}")
+    if champion := cache.loaded[area]:
         return champion
-    if problem := champions.problems[area]:
+    if problem := cache.problems[area]:
         raise HTTPException(503, f"The champion of {area} cannot be loaded: {problem}")
     raise HTTPException(404, f"{area} has no champion yet. Run `plantcast train`, then `plantcast promote`.")
 
 
-def _describe(champion: Champion) -> messages.ServedModel:
-    forecaster, layout = champion.forecaster, champion.forecaster.layout
-    return messages.ServedModel(
+def _describe(champion: Champion) -> schemas.ServedModel:
+    forecaster, schema = champion.model.forecaster, champion.model.schema
+    return schemas.ServedModel(
         version=champion.version,
         fitted_until=forecaster.fitted_until.isoformat(),
         history_wanted=forecaster.model.history,
         **{
-            key: getattr(layout, key)
+            key: getattr(schema, key)
             for key in ("time", "step", "horizon", "targets", "controls", "planned", "columns")
         },
     )

@@ -7,7 +7,7 @@ which trickles all the time and is purged when its bed is full.
 import numpy as np
 from numba import njit
 
-from ..compiling import compiled
+from ..utils.numba_cache import compiled
 
 EFFECTS = 4
 HOURS_A_STEP = 1 / 60
@@ -42,7 +42,7 @@ FULL_BODY_T = 200.0
 LEVEL_AIM = 60.0  # %
 LEVEL_GAIN = 6.0  # t/h of feed per % of level
 LEVEL_RESET_HOURS = 0.4
-MOST_FEED_T_H = 160.0
+MAX_FEED_T_H = 160.0
 
 SETTLING_PER_HOUR = 0.5
 BED_EMPTY_T, BED_FULL_T = 2.5, 6.0
@@ -119,8 +119,8 @@ def _control(effect: np.void) -> None:
     """Feed holds the level, and the mode sets the leg valve and the wash water."""
     proportional = LEVEL_GAIN * (LEVEL_AIM - effect["level"])
     integral = effect["level_integral"] + proportional * HOURS_A_STEP / LEVEL_RESET_HOURS
-    effect["level_integral"] = min(max(integral, 0.0), MOST_FEED_T_H)
-    effect["feed"] = min(max(effect["level_integral"] + proportional, 0.0), MOST_FEED_T_H)
+    effect["level_integral"] = min(max(integral, 0.0), MAX_FEED_T_H)
+    effect["feed"] = min(max(effect["level_integral"] + proportional, 0.0), MAX_FEED_T_H)
     opening = TRICKLE if effect["mode"] == RUN or effect["mode"] == PREPARE else 1.0
     effect["leg_valve"] += VALVE_RESPONSE * (opening - effect["leg_valve"])
     effect["wash_water"] = WASH_WATER_T_H if effect["mode"] == WASH else 0.0

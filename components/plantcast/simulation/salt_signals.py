@@ -124,7 +124,7 @@ class SaltPlant:
         yield Signal("condensate_pot_level", 10 + 0.025 * lag(condensate, 10) ** 2, 0.5)
         yield Signal("condensate_conductivity", 20 * np.exp(0.15 * (effect["level"] - ev.LEVEL_AIM)), 0.8)
         yield Signal("feed_flow", effect["feed"], 0.8)
-        yield Signal("feed_valve", 100 * np.sqrt(effect["feed"] / ev.MOST_FEED_T_H), 0.3)
+        yield Signal("feed_valve", 100 * np.sqrt(effect["feed"] / ev.MAX_FEED_T_H), 0.3)
         yield Signal("feed_temperature", self.supply["brine_temperature"][:, index], 0.15)
         yield Signal("slurry_density", density, 2.5)
         yield Signal("circulation_flow", 9000 * circulation, 40.0)

@@ -1,27 +1,27 @@
-"""The studies. A new one is a function from a bench to its candidates, a `StudyName`, and a line in `STUDIES`."""
+"""The studies. A new one is a function that lists its candidates, a `StudyName`, and a line in `STUDIES`."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from ..config import Architecture, Area, Cleaning, Recipe
-from ..presets import PRESETS
+from ..config.presets import PRESETS
 from ..training.dataset import Dataset
-from .bench import Bench
 from .comparison import Candidate
 from .extractors import extractors
 from .forests import forests
 from .names import StudyName
 from .networks import architectures, kernels, widths
 from .options import Options
+from .setup import StudySetup
 
-_MOST_RAW_TAGS = 64
+_MAX_RAW_TAGS = 64
 _GIBBSITE, _SALT = "gibbsite-area6", "salt-ae-lstm"
 
 
 class Study(NamedTuple):
     """`swept` names the size that its candidates differ in."""
 
-    candidates: Callable[[Bench], list[Candidate]]
+    candidates: Callable[[StudySetup], list[Candidate]]
     preset: str
     swept: str = ""
     encodes_wide_tables: bool = False
@@ -36,7 +36,7 @@ class Study(NamedTuple):
 
     def needs_encoder(self, dataset: Dataset) -> bool:
         """On hundreds of raw tags, the first layer would dwarf the differences that are studied."""
-        return self.encodes_wide_tables and len(dataset.layout.columns) > _MOST_RAW_TAGS
+        return self.encodes_wide_tables and len(dataset.schema.columns) > _MAX_RAW_TAGS
 
 
 STUDIES = {

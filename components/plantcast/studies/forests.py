@@ -9,20 +9,20 @@ from sklearn.ensemble import RandomForestRegressor
 
 from ..training.dataset import Dataset
 from ..training.learner import Pruner
-from .bench import Bench
 from .comparison import Candidate, Parts, Predictor
 from .pca import fit_pca
-from .snapshots import Snapshots
+from .setup import StudySetup
+from .tabular import TabularInputs
 
 _TREES = 50
 _SMALLEST_LEAF = 5
-_MOST_TRIED_AT_A_SPLIT = 40  # keeps a wide table's forest as quick as a narrow one's
+_MAX_TRIED_AT_A_SPLIT = 40  # keeps a wide table's forest as quick as a narrow one's
 
 
-def forests(bench: Bench) -> list[Candidate]:
-    dataset, tags = bench.dataset, bench.dataset.layout.columns
+def forests(setup: StudySetup) -> list[Candidate]:
+    dataset, tags = setup.dataset, setup.dataset.schema.columns
     components = fit_pca(dataset, len(tags)).encoder.features(dataset.data.inputs)
-    numbered = [f"PC {number}" for number in range(1, len(tags) + 1)]
+    numbered = [f"PC {number}" for number in range(1, components.shape[1] + 1)]
     return [
         Candidate("forest on tags", partial(_fit_forests, dataset, dataset.data.inputs, tags)),
         Candidate("forest on components", partial(_fit_forests, dataset, components, numbered)),
@@ -32,26 +32,26 @@ def forests(bench: Bench) -> list[Candidate]:
 def _fit_forests(
     dataset: Dataset, features: np.ndarray, names: Sequence[str], seed: int, _: Pruner
 ) -> tuple[Predictor, Parts]:
-    layout, snapshots = dataset.layout, Snapshots(dataset, features)
-    rows, labels = snapshots.training_sample(seed)
-    tried = min(rows.shape[1], _MOST_TRIED_AT_A_SPLIT)
+    schema, tabular = dataset.schema, TabularInputs(dataset, features)
+    rows, labels = tabular.training_sample(seed)
+    tried = min(rows.shape[1], _MAX_TRIED_AT_A_SPLIT)
     fitted = [
         RandomForestRegressor(_TREES, min_samples_leaf=_SMALLEST_LEAF, max_features=tried, random_state=seed).fit(
             rows[measured], values[measured]
         )
         for values, measured in zip(labels.T, ~np.isnan(labels.T), strict=True)
     ]
-    planned = [f"{tag}, planned" for tag in layout.planned]
+    planned = [f"{tag}, planned" for tag in schema.planned]
     importance = pd.DataFrame(
         [forest.feature_importances_ for forest in fitted],
-        pd.Index(layout.targets, name="target"),
+        pd.Index(schema.targets, name="target"),
         pd.Index([*names, *planned, *planned, "steps ahead"], name="input"),
     )
     # A planned tag has two columns: its value at the step, and its mean up to it.
     summed = importance.T.groupby("input", sort=False).sum().T.stack().rename("importance").reset_index()
 
     def predict(origins: np.ndarray) -> np.ndarray:
-        scaled = snapshots.forecast(lambda new: np.column_stack([forest.predict(new) for forest in fitted]), origins)
+        scaled = tabular.forecast(lambda new: np.column_stack([forest.predict(new) for forest in fitted]), origins)
         return dataset.preprocessor.to_plant_units(scaled)
 
     return predict, Parts(importance=summed)

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 DEFAULT_SEEDS = 3
 DEFAULT_SAMPLES = 4096  # over twice the gibbsite paper's epoch, so only long records are sampled
-LARGEST_SIZE = 200
+MAX_SIZE = 200
 
 
 class StudyName(StrEnum):

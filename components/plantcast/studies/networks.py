@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from .bench import Bench
 from .comparison import Candidate
+from .setup import StudySetup
 
 _CELL = "tanh"  # Keras's default: the paper names no cell for these comparisons
 _MLP_UNITS, _LSTM_UNITS, _UNITS_AFTER_CONVOLUTION, _FILTERS = 32, 30, 10, 50
@@ -12,38 +12,38 @@ _KERNELS = (3, 7, 14, 21, 28, 36)
 _BEST_KERNELS = {"cnn-lstm": 14, "tcn-lstm": 28}
 
 
-def architectures(bench: Bench) -> list[Candidate]:
+def architectures(setup: StudySetup) -> list[Candidate]:
     return [
-        *(_mlp(bench, layers) for layers in (1, 2, 3)),
-        _lstm(bench, _LSTM_UNITS),
-        *(_convolutional(bench, family, kernel) for family, kernel in _BEST_KERNELS.items()),
+        *(_mlp(setup, layers) for layers in (1, 2, 3)),
+        _lstm(setup, _LSTM_UNITS),
+        *(_convolutional(setup, family, kernel) for family, kernel in _BEST_KERNELS.items()),
     ]
 
 
-def widths(bench: Bench) -> list[Candidate]:
-    sizes = sorted(set(bench.options.sizes or _WIDTHS))
-    return [_lstm(bench, units)._replace(series="LSTM", size=units) for units in sizes]
+def widths(setup: StudySetup) -> list[Candidate]:
+    sizes = sorted(set(setup.options.sizes or _WIDTHS))
+    return [_lstm(setup, units)._replace(series="LSTM", size=units) for units in sizes]
 
 
-def kernels(bench: Bench) -> list[Candidate]:
+def kernels(setup: StudySetup) -> list[Candidate]:
     return [
-        _convolutional(bench, family, kernel)._replace(series=family.upper(), size=kernel)
+        _convolutional(setup, family, kernel)._replace(series=family.upper(), size=kernel)
         for family in _BEST_KERNELS
-        for kernel in sorted(set(bench.options.sizes or _KERNELS))
+        for kernel in sorted(set(setup.options.sizes or _KERNELS))
     ]
 
 
-def _mlp(bench: Bench, layers: int) -> Candidate:
+def _mlp(setup: StudySetup, layers: int) -> Candidate:
     # It works on each step alone, so a longer history would cost time and change nothing.
-    fit = partial(bench.train, family="mlp", units=[_MLP_UNITS] * layers, cells="relu", history=1)
+    fit = partial(setup.train, family="mlp", units=[_MLP_UNITS] * layers, cells="relu", history=1)
     return Candidate(f"MLP {layers}x{_MLP_UNITS}", fit)
 
 
-def _lstm(bench: Bench, units: int) -> Candidate:
-    return Candidate(f"LSTM 2x{units}", partial(bench.train, units=[units] * 2, cells=_CELL))
+def _lstm(setup: StudySetup, units: int) -> Candidate:
+    return Candidate(f"LSTM 2x{units}", partial(setup.train, units=[units] * 2, cells=_CELL))
 
 
-def _convolutional(bench: Bench, family: str, kernel: int) -> Candidate:
-    units, filters = [_UNITS_AFTER_CONVOLUTION] * 2, bench.options.filters or _FILTERS
-    fit = partial(bench.train, family=family, units=units, cells=_CELL, filters=filters, kernel=kernel)
+def _convolutional(setup: StudySetup, family: str, kernel: int) -> Candidate:
+    units, filters = [_UNITS_AFTER_CONVOLUTION] * 2, setup.options.filters or _FILTERS
+    fit = partial(setup.train, family=family, units=units, cells=_CELL, filters=filters, kernel=kernel)
     return Candidate(f"{family.upper()} kernel {kernel}", fit)

@@ -6,13 +6,13 @@ from pydantic import Field
 
 from ..config.section import Count, Section
 from ..errors import ConfigError
-from .names import DEFAULT_SAMPLES, DEFAULT_SEEDS, LARGEST_SIZE, StudyName
+from .names import DEFAULT_SAMPLES, DEFAULT_SEEDS, MAX_SIZE, StudyName
 
-Size = Annotated[int, Field(ge=1, le=LARGEST_SIZE)]
+Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
 
 _ONLY_FOR = {
-    "sizes": ("--size", (StudyName.width, StudyName.kernel)),
-    "filters": ("--filters", (StudyName.architectures, StudyName.kernel)),
+    "sizes": ("size", (StudyName.width, StudyName.kernel)),
+    "filters": ("filters", (StudyName.architectures, StudyName.kernel)),
 }
 
 
@@ -28,7 +28,7 @@ class Options(Section):
     def check(self, study: StudyName) -> None:
         for key, (option, studies) in _ONLY_FOR.items():
             if getattr(self, key) and study not in studies:
-                raise ConfigError(f"{option} is for the studies {' and '.join(studies)}. Leave it out of {study}.")
+                raise ConfigError(f"`{option}=` is for the studies {' and '.join(studies)}. Leave it out of {study}.")
 
     def schedule(self, epochs: int, samples: int) -> dict[str, int]:
         """A recipe's keys for `epochs` passes over `samples`, under the caps."""

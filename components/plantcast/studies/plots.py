@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..data.layout import Layout
+from ..data.schema import TableSchema
 from ..evaluation.drawing import panels, with_unit
 from ..evaluation.plots import plot_learning_curves
 from .comparison import PERIODS, Result
@@ -28,13 +28,13 @@ def plot_comparison(results: list[Result]) -> Figure:
     return figure
 
 
-def plot_sweep(results: list[Result], swept: str, layout: Layout) -> Figure:
-    titles = [with_unit(tag, layout) for tag in layout.targets]
+def plot_sweep(results: list[Result], swept: str, schema: TableSchema) -> Figure:
+    titles = [with_unit(tag, schema) for tag in schema.targets]
     figure, axes = panels(titles, "Test MAE, with one standard deviation over seeds", columns=3, size=(4, 3.4))
     table = by_target(results)
     table["size"] = table["candidate"].map({each.name: each.size for each in results})
     table["series"] = table["candidate"].map({each.name: each.series for each in results})
-    for panel, tag in zip(axes, layout.targets, strict=False):
+    for panel, tag in zip(axes, schema.targets, strict=False):
         rows = table[table["target"] == tag]
         for series, line in rows.groupby("series"):
             spread = line["test_mae_spread"].fillna(0)

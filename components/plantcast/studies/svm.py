@@ -8,15 +8,15 @@ from sklearn.svm import SVR
 
 from ..training.dataset import Dataset
 from .comparison import Predictor
-from .snapshots import Snapshots
+from .tabular import TabularInputs
 
 _PENALTIES = (0.1, 1.0, 10.0)
 
 
 def fit_svm(dataset: Dataset, features: np.ndarray, seed: int) -> Predictor:
     """All machines share one Gaussian kernel matrix, so twelve targets forecast as fast as one."""
-    snapshots = Snapshots(dataset, features)
-    rows, labels = snapshots.training_sample(seed)
+    tabular = TabularInputs(dataset, features)
+    rows, labels = tabular.training_sample(seed)
     kernel, targets = rbf_kernel(rows), labels.shape[1]
     weights = np.zeros((len(_PENALTIES), len(rows), targets), dtype=np.float32)
     offsets = np.zeros((len(_PENALTIES), targets))
@@ -27,7 +27,9 @@ def fit_svm(dataset: Dataset, features: np.ndarray, seed: int) -> Predictor:
         offsets[option, target] = machine.intercept_[0]
 
     def forecast(option: int, origins: np.ndarray) -> np.ndarray:
-        return snapshots.forecast(lambda new: rbf_kernel(new, rows) @ weights[option] + offsets[option], origins)
+        return tabular.forecast(lambda new: rbf_kernel(new, rows) @ weights[option] + offsets[option], origins)
 
-    best = min(range(len(_PENALTIES)), key=lambda option: dataset.judge.score(forecast(option, dataset.judge.origins)))
+    best = min(
+        range(len(_PENALTIES)), key=lambda option: dataset.scorer.score(forecast(option, dataset.scorer.origins))
+    )
     return lambda origins: dataset.preprocessor.to_plant_units(forecast(best, origins))

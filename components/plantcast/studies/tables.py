@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from ..models.weights import count_weights
 from .comparison import PERIODS, Result
 
 _KEYS = ("candidate", "seed", "note")
@@ -13,10 +12,14 @@ def figures_of(result: Result) -> dict[str, float]:
     figures, (trained, extractor, _) = dict(result.scores.overall if result.scores else {}), result.parts
     if trained:
         curve = trained.curve
-        figures |= {"parameters": trained.model.parameters, "epochs": len(curve.train), "best_epoch": curve.best_epoch}
+        figures |= {
+            "parameters": trained.model.n_parameters,
+            "epochs": len(curve.train),
+            "best_epoch": curve.best_epoch,
+        }
     if extractor:
         figures |= {
-            "encoder_parameters": count_weights(extractor.encoder),
+            "encoder_parameters": extractor.encoder.n_parameters,
             "live_code_units": extractor.live_units(),
             "reconstruction_rmse": extractor.curve.best,
         }
@@ -24,7 +27,7 @@ def figures_of(result: Result) -> dict[str, float]:
 
 
 def note_on(result: Result) -> str:
-    return "diverged" if result.scores is None else "outside the budget" if result.breach else ""
+    return "diverged" if result.scores is None else "outside the budget" if result.violation else ""
 
 
 def by_run(results: list[Result]) -> pd.DataFrame:

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..data.layout import Layout
-from ..evaluation.drawing import panels, plain
-from .survey import Survey
+from ..data.schema import TableSchema
+from ..evaluation.drawing import escape_math, panels
+from .tag_analysis import TagAnalysis
 
-_MOST_BARS = 10
+_MAX_BARS = 10
 _LONGEST_LABEL = 36
 
 
-def plot_boxes(survey: Survey) -> Figure:
-    tags, stages = survey.after.columns, {"before cleaning": survey.before, "after cleaning": survey.after}
+def plot_boxes(analysis: TagAnalysis) -> Figure:
+    tags, stages = analysis.after.columns, {"before cleaning": analysis.before, "after cleaning": analysis.after}
     figure, axes = panels(list(stages), "The training period", columns=2, size=(6, 1.2 + 0.28 * len(tags)))
     axes[1].sharex(axes[0])
     for panel, values in zip(axes, stages.values(), strict=True):
@@ -28,9 +28,9 @@ def plot_boxes(survey: Survey) -> Figure:
     return figure
 
 
-def plot_correlations(survey: Survey) -> Figure:
-    tags = survey.after.columns
-    matrix, side = survey.correlations.loc[tags, tags].to_numpy(), 3 + 0.36 * len(tags)
+def plot_correlations(analysis: TagAnalysis) -> Figure:
+    tags = analysis.after.columns
+    matrix, side = analysis.correlations.loc[tags, tags].to_numpy(), 3 + 0.36 * len(tags)
     figure, (panel,) = panels([""], "Correlations after cleaning, in the training period", size=(side + 1, side))
     figure.colorbar(panel.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1), shrink=0.7)
     panel.set_xticks(range(len(tags)), map(_label, tags), rotation=90)
@@ -42,11 +42,11 @@ def plot_correlations(survey: Survey) -> Figure:
     return figure
 
 
-def plot_importance(importances: pd.DataFrame, heading: str, layout: Layout) -> Figure:
+def plot_importance(importances: pd.DataFrame, heading: str, schema: TableSchema) -> Figure:
     """`importances` is one candidate's rows of `tables.importances`."""
-    figure, axes = panels(layout.targets, heading, columns=3, size=(4.6, 3.2))
-    for panel, target in zip(axes, layout.targets, strict=False):
-        rows = importances[importances["target"] == target].head(_MOST_BARS)
+    figure, axes = panels(schema.targets, heading, columns=3, size=(4.6, 3.2))
+    for panel, target in zip(axes, schema.targets, strict=False):
+        rows = importances[importances["target"] == target].head(_MAX_BARS)
         panel.barh(range(len(rows)), rows["importance"], xerr=rows["spread"].fillna(0))
         panel.set_yticks(range(len(rows)), map(_label, rows["input"]))
         panel.invert_yaxis()
@@ -56,4 +56,4 @@ def plot_importance(importances: pd.DataFrame, heading: str, layout: Layout) -> 
 def _label(name: str) -> str:
     """Long tag names tend to differ at the end, so the middle goes."""
     half = _LONGEST_LABEL // 2
-    return plain(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}")
+    return escape_math(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}")

@@ -1,1 +1,1 @@
-"""Fitting: preprocessing, pretraining, the base forecast, networks and the search."""
+"""The training pipeline and its steps."""

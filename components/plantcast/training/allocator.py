@@ -1,4 +1,4 @@
-"""Keeps freed memory in the process between training steps, and returns it between stages."""
+"""Keeps freed memory in the process between batches, and returns it between the pipeline's steps."""
 
 import ctypes
 import gc
@@ -12,7 +12,10 @@ _LARGE_TABLE = 5_000_000  # cells; below it, looking for garbage takes longer th
 
 @cache
 def keep_freed_memory() -> None:
-    """glibc hands each step's buffers back to the system, and faulting them in again takes a tenth of a step."""
+    """glibc hands each batch's buffers back to the system, and faulting them in again takes a tenth of its time.
+
+    It changes the whole process, so only the flows call it.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 * _MEGABYTE)

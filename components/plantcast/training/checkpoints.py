@@ -1,43 +1,39 @@
-"""A finished trial as bytes, so that a stopped search need not train it again."""
+"""Keeping finished trials, so that a stopped search need not train them again."""
 
-import json
-from dataclasses import asdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
 
-import torch
 from safetensors import SafetensorError
-from safetensors.torch import load, save
 
-from ..models.network import build_network
-from .learner import Curve
-from .networks import Trained, Workshop
-from .search import Candidate
-
-_SUMMARY = "trial summary"
+from ..utils.state import state_from_bytes, state_to_bytes
+from .search import Launcher, TrialSpec
+from .trainer import NetworkTrainer, TrainedNetwork
 
 
-def save_trial(trained: Trained) -> bytes:
-    network = trained.model.network
-    summary = {
-        "architecture": network.architecture.model_dump_json(),
-        "curve": asdict(trained.curve),
-        "seconds": trained.seconds,
-    }
-    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
-    return save(tensors | {_SUMMARY: torch.frombuffer(bytearray(json.dumps(summary), "utf-8"), dtype=torch.uint8)})
+class Checkpoints(Protocol):
+    def load_trial(self, number: int) -> bytes | None: ...
+
+    def save_trial(self, number: int, checkpoint: bytes) -> None: ...
 
 
-def load_trial(saved: bytes | None, candidate: Candidate, workshop: Workshop) -> Trained | None:
-    """None if nothing was saved, if the file was cut short, or if it holds another candidate."""
-    if saved is None:
-        return None
-    try:
-        tensors = load(saved)
-    except SafetensorError:
-        return None
-    summary, architecture = json.loads(tensors.pop(_SUMMARY).numpy().tobytes()), candidate.architecture
-    if summary["architecture"] != architecture.model_dump_json():
-        return None
-    network = build_network(architecture, workshop.widths)
-    network.load_state_dict(tensors)
-    model = workshop.model_with(network.eval())
-    return Trained(model, candidate.recipe, candidate.seed, Curve(**summary["curve"]), summary["seconds"])
+def with_checkpoints(
+    launch: Launcher, trainer: NetworkTrainer, checkpoints: Checkpoints, restored: set[int]
+) -> Launcher:
+    """Restores a trial that has a checkpoint, and adds its number to `restored`. Any other is trained and saved."""
+
+    def launch_or_restore(spec: TrialSpec) -> Callable[[], TrainedNetwork]:
+        if saved := checkpoints.load_trial(spec.number):
+            with suppress(SafetensorError):  # the file was cut short
+                if (kept := trainer.restore(state_from_bytes(saved))).model.network.architecture == spec.architecture:
+                    restored.add(spec.number)
+                    return lambda: kept
+        wait = launch(spec)
+
+        def wait_and_save() -> TrainedNetwork:
+            checkpoints.save_trial(spec.number, state_to_bytes((trained := wait()).to_state()))
+            return trained
+
+        return wait_and_save
+
+    return launch_or_restore

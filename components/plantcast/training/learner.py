@@ -15,7 +15,6 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..config import Recipe
 from ..errors import TrainingError
-from .allocator import keep_freed_memory
 
 _AVERAGING_DECAY = 0.95
 _WEIGHT_DECAY = 0.05
@@ -26,7 +25,7 @@ Pruner = Callable[[int, float], bool]
 
 
 @dataclass
-class Curve:
+class LearningCurve:
     """One value an epoch. Without validation the last epoch is the one kept."""
 
     train: list[float] = field(default_factory=list)
@@ -82,15 +81,15 @@ class Learner(LightningModule):
         super().__init__()
         self.automatic_optimization = False
         self.model, self.recipe = model, recipe
-        self.judged = copy.deepcopy(model) if recipe.average_weights else model
+        self.averaged_model = copy.deepcopy(model) if recipe.average_weights else model
         self._loss, self._validate, self._prune = loss, validate, prune
-        self.curve = Curve()
+        self.curve = LearningCurve()
         self.kept: dict[str, Tensor] | None = None
         self._losses: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         self._weights = [each for each in self.model.parameters() if each.requires_grad]
-        self._averages = [each for each in self.judged.parameters() if each.requires_grad]
+        self._averages = [each for each in self.averaged_model.parameters() if each.requires_grad]
         rate = self.recipe.learning_rate
         if self.recipe.optimizer == "rmsprop":
             # Keras's constants; it adds its 1e-7 under the root, and torch outside.
@@ -116,7 +115,7 @@ class Learner(LightningModule):
     def on_train_epoch_end(self) -> None:
         curve = self.curve
         loss, self._losses = torch.stack(self._losses).mean().item(), []
-        score = self._validate(self.judged.eval()) if self._validate else loss
+        score = self._validate(self.averaged_model.eval()) if self._validate else loss
         if not (math.isfinite(score) and all(each.isfinite().all() for each in self._weights)):
             self.trainer.should_stop = True
             return
@@ -125,7 +124,7 @@ class Learner(LightningModule):
             curve.validation.append(score)
         epoch = len(curve.train)
         if curve.best_epoch == epoch:
-            self.kept = copy.deepcopy(self.judged.state_dict())
+            self.kept = copy.deepcopy(self.averaged_model.state_dict())
         curve.pruned = self._prune is not None and self._prune(epoch, curve.best)
         self.trainer.should_stop = curve.pruned or epoch - curve.best_epoch >= self.recipe.patience
 
@@ -138,17 +137,20 @@ def learn(
     accelerator: str,
     validate: Validator | None = None,
     prune: Pruner | None = None,
-) -> Curve:
+) -> LearningCurve:
     """Train `model` in place, and leave it on the CPU with the weights of its best epoch."""
-    keep_freed_memory()
     learner = Learner(model, loss, recipe, validate, prune)
-    Trainer(
+    trainer = Trainer(
         accelerator="cuda" if accelerator == "auto" and torch.cuda.is_available() else "cpu",
         devices=1,
         max_epochs=recipe.epochs,
         barebones=True,
         plugins=[LightningEnvironment()],  # a Slurm job's variables must not start distributed training
-    ).fit(learner, batches)
+    )
+    try:
+        trainer.fit(learner, batches)
+    except SystemExit as error:  # Lightning turns Ctrl-C into an exit, which would end a user's interpreter
+        raise error.__context__ or error from None
     if learner.kept is None:
         raise TrainingError(
             "Training diverged in its first epoch. Lower `recipe.learning_rate`, or use a bounded cell."

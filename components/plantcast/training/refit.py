@@ -1,42 +1,52 @@
-"""The winner's recipe, fitted again on all records."""
+"""The best trial's recipe, fitted again on all records."""
 
 from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
 
 from ..config import Area
-from ..evaluation.drift import drift_reference
-from ..forecaster.experience import control_experience
-from ..forecaster.model import PointModel
-from ..models.budget import MOST_IN_ALL, MOST_IN_BASE
-from ..models.weights import count_weights
+from ..forecaster.control_stats import ControlStats, fit_control_stats
+from ..forecaster.forecaster import PointModel
+from ..models.budget import MAX_ENSEMBLE_PARAMETERS, MAX_PARAMETERS
+from ..models.drift import DriftDetector
+from ..models.ensemble import fit_ensemble
+from ..models.network import ResidualCorrector
 from .allocator import return_freed_memory
-from .base import fit_base
 from .dataset import Dataset
-from .networks import Trained, Workshop
 from .pretraining import fit_autoencoder
+from .trainer import NetworkTrainer, TrainedNetwork
 
 
-def refit(dataset: Dataset, area: Area, winner: Trained, encoder_epochs: int) -> PointModel:
+class Refitted(NamedTuple):
+    model: PointModel
+    controls: dict[str, ControlStats]
+    drift: DriftDetector
+
+
+def refit_on_all_records(dataset: Dataset, area: Area, best: TrainedNetwork, encoder_epochs: int) -> Refitted:
     """No records are left to stop on, so each part trains for as many epochs as validation gave it.
 
     The autoencoder is fitted even for a network that reads raw tags, since monitoring needs it.
-    `encoder_epochs` is 0 where none was pretrained.
     """
-    dataset, model = dataset.with_all_records(), winner.model
-    settings = area.autoencoder.model_copy(update={"epochs": encoder_epochs or area.autoencoder.epochs})
-    autoencoder, _ = fit_autoencoder(dataset, area, settings)
+    dataset, network, base = dataset.with_all_records(), best.model.network, None
+    settings = area.autoencoder.model_copy(update={"epochs": encoder_epochs})
+    encoder, decoder, _ = fit_autoencoder(dataset, area.model_copy(update={"autoencoder": settings}))
     return_freed_memory(dataset.table.size)
-    encoder = autoencoder.encoder if model.encoder else None
-    base = gain = None
-    if model.base:
+    if best.model.ensemble:
         # More records may support more terms, but only as many as the network leaves room for.
-        room = max(MOST_IN_ALL - count_weights(model.network), model.base.parameters())
-        base = fit_base(dataset.data, dataset.origins(dataset.split.train), area.base, min(room, MOST_IN_BASE))
-        gain = model.network.get_parameter("gain")
-    recipe = winner.recipe.model_copy(update={"epochs": winner.curve.best_epoch})
-    workshop = Workshop(dataset, encoder, base, area.accelerator)
-    refitted = workshop.train(model.network.architecture, recipe, winner.seed, gain=gain).model
-    return replace(
-        refitted,
-        drift=drift_reference(autoencoder, dataset.data.inputs, dataset.recorded),
-        controls=control_experience(dataset.preprocessor, dataset.table.to_numpy(), dataset.data),
+        budget = min(
+            max(MAX_PARAMETERS - network.n_parameters, best.model.ensemble.n_parameters), MAX_ENSEMBLE_PARAMETERS
+        )
+        base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), area.base, budget)
+    recipe = area.recipe.model_copy(update={"epochs": best.curve.best_epoch})
+    model = (
+        NetworkTrainer(dataset, encoder, base, area.accelerator).train(network.architecture, recipe, best.seed).model
+    )
+    if isinstance(network, ResidualCorrector) and isinstance(model.network, ResidualCorrector):
+        model = replace(model, network=replace(model.network, correction_weight=network.correction_weight))
+    return Refitted(
+        model,
+        fit_control_stats(dataset.preprocessor, dataset.table.to_numpy(), dataset.data),
+        DriftDetector.fit(encoder, decoder, dataset.data.inputs, np.flatnonzero(dataset.recorded)),
     )

@@ -1,14 +1,15 @@
-"""The Optuna search. Trials train side by side, yet the result does not depend on timing or cores.
+"""The Optuna search. Trials train in parallel, yet the result does not depend on timing or cores.
 
-A trial is sampled and pruned knowing only the trials at least `LAG` before it, which have all been told.
+A trial is sampled and pruned knowing only the trials at least `LAG` before it, which have all finished.
 """
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from statistics import median
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import optuna
@@ -17,16 +18,17 @@ from optuna.trial import TrialState
 
 from ..config import Architecture, Area, Recipe
 from ..errors import TrainingError
-from ..models.budget import budget_breach
-from ..threads import cores, thread_pool
-from .networks import Trained, Workshop
+from ..models.budget import budget_violation
+from ..models.network import ResidualCorrector
+from ..utils.threads import cores, thread_pool
 from .space import Space, network_parameters
+from .trainer import NetworkTrainer, TrainedNetwork
 
 LAG = 4
 _WARM_UP_SHARE = 0.1  # of the recipe's epochs, before a trial can be pruned
 
 
-class Candidate(NamedTuple):
+class TrialSpec(NamedTuple):
     """All that decides a trial's result, so that it can train anywhere."""
 
     number: int
@@ -35,9 +37,9 @@ class Candidate(NamedTuple):
     seed: int
     rivals: list[list[float]]  # the validation curves of earlier trials
 
-    def train(self, workshop: Workshop, abandoned: Callable[[], bool] = lambda: False) -> Trained:
-        return workshop.train(
-            self.architecture, self.recipe, self.seed, lambda epoch, best: abandoned() or self._behind(epoch, best)
+    def train(self, trainer: NetworkTrainer, cancelled: Callable[[], bool] = lambda: False) -> TrainedNetwork:
+        return trainer.train(
+            self.architecture, self.recipe, self.seed, lambda epoch, best: cancelled() or self._behind(epoch, best)
         )
 
     def _behind(self, epoch: int, best: float) -> bool:
@@ -47,14 +49,14 @@ class Candidate(NamedTuple):
         return best > median(min(curve[:epoch]) for curve in self.rivals)
 
 
-# Starts a candidate's training, and returns the call that waits for it.
-Launcher = Callable[[Candidate], Callable[[], Trained]]
+# Starts a trial, and returns the call that waits for it.
+Launcher = Callable[[TrialSpec], Callable[[], TrainedNetwork]]
 
 
 class TrialResult(NamedTuple):
     number: int
     architecture: Architecture
-    trained: Trained | None  # None if it diverged
+    trained: TrainedNetwork | None  # None if it diverged
 
     @property
     def state(self) -> TrialState:
@@ -63,16 +65,13 @@ class TrialResult(NamedTuple):
         return TrialState.PRUNED if self.trained.curve.pruned else TrialState.COMPLETE
 
 
-class Winner(NamedTuple):
+class BestTrial(NamedTuple):
     number: int
-    trained: Trained
+    trained: TrainedNetwork  # with its correction shrunk
+    score: float  # on validation, after that
 
 
-class Tracker(Protocol):
-    def trial_finished(self, result: TrialResult) -> None: ...
-
-
-def open_study(area: Area, name: str, storage: BaseStorage | None = None) -> optuna.Study:
+def open_study(area: Area, name: str | None = None, storage: BaseStorage | None = None) -> optuna.Study:
     sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(area.seed)
     if area.search.sampler == "tpe":
         # Ranges follow the budget and differ between trials, so each size is modelled alone.
@@ -81,34 +80,62 @@ def open_study(area: Area, name: str, storage: BaseStorage | None = None) -> opt
 
 
 @contextmanager
-def in_threads(workshop: Workshop) -> Iterator[Launcher]:
-    abandoned = threading.Event()
+def in_threads(trainer: NetworkTrainer) -> Iterator[Launcher]:
+    cancelled = threading.Event()
     with thread_pool(min(cores(), LAG)) as pool:
         try:
-            yield lambda candidate: pool.submit(candidate.train, workshop, abandoned.is_set).result
+            yield lambda spec: pool.submit(spec.train, trainer, cancelled.is_set).result
         finally:
-            abandoned.set()  # on an error or Ctrl-C, running trials end with their epoch
+            cancelled.set()  # on an error or Ctrl-C, running trials end with their epoch
             pool.shutdown(cancel_futures=True)
 
 
-def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker, launch: Launcher) -> Winner:
-    """The trial with the best validation score, of `area.search.trials` trained ones."""
-    base_parameters = workshop.base.base.parameters() if workshop.base else 0
-    space = Space(area, workshop.widths, base_parameters)
+def find_best_trial(
+    trainer: NetworkTrainer,
+    area: Area,
+    study: optuna.Study | None,
+    launch: Launcher,
+    report: Callable[[TrialResult], None],
+) -> BestTrial:
+    """The trial with the best validation score. A pinned network is the only trial, and needs no study."""
+    if area.network:
+        results = [
+            TrialResult(
+                0, area.network, launch(TrialSpec(0, area.network, area.recipe, trial_seed(area.seed, 0), []))()
+            )
+        ]
+        report(results[0])
+    else:
+        results = _search(trainer, area, study or open_study(area), launch, report)
+    if not (scored := {each.number: each.trained for each in results if each.trained}):
+        raise TrainingError("Every trial diverged. Lower `recipe.learning_rate`.")
+    number, trained = min(scored.items(), key=lambda item: item[1].curve.best)
+    if isinstance(network := trained.model.network, ResidualCorrector) and trainer.base_score:
+        # Trial, epoch and weight were all chosen on one validation period, so a small gain there is half luck.
+        shrinkage = float(np.interp(trained.curve.best / trainer.base_score, [0.6, 0.8], [1.0, 0.5]))
+        network = replace(network, correction_weight=network.correction_weight * shrinkage)
+    return BestTrial(number, trained._replace(model=replace(trained.model, network=network)), trainer.score(network))
+
+
+def _search(
+    trainer: NetworkTrainer, area: Area, study: optuna.Study, launch: Launcher, report: Callable[[TrialResult], None]
+) -> list[TrialResult]:
+    base_parameters = trainer.base.ensemble.n_parameters if trainer.base else 0
+    space = Space(area, trainer.widths, base_parameters)
     for name in area.search.families[: area.search.trials]:
         study.enqueue_trial({"family": name})
     results: list[TrialResult] = []
-    running: deque[tuple[optuna.Trial, Architecture, Callable[[], Trained]]] = deque()
+    running: deque[tuple[optuna.Trial, Architecture, Callable[[], TrainedNetwork]]] = deque()
 
     def start() -> None:
         trial = study.ask()
         architecture = space.suggest(trial)
-        if breach := budget_breach(network_parameters(architecture, workshop.widths), base_parameters):
+        if violation := budget_violation(network_parameters(architecture, trainer.widths), base_parameters):
             study.tell(trial, state=TrialState.FAIL)
-            raise TrainingError(f"The search offered a candidate outside the budget: {breach}.")
+            raise TrainingError(f"The search offered a network outside the budget: {violation}.")
         rivals = [each.trained.curve.validation for each in results if each.trained and space.anchored]
-        candidate = Candidate(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), rivals)
-        running.append((trial, architecture, launch(candidate)))
+        spec = TrialSpec(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), rivals)
+        running.append((trial, architecture, launch(spec)))
 
     def finish_oldest() -> None:
         trial, architecture, wait = running.popleft()
@@ -121,7 +148,7 @@ def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker
             trial.report(score, len(result.trained.curve.validation))
         study.tell(trial, score if result.state == TrialState.COMPLETE else None, result.state)
         results.append(result)
-        tracker.trial_finished(result)
+        report(result)
 
     for _ in range(area.search.trials):
         if len(running) == LAG:
@@ -129,11 +156,7 @@ def search(workshop: Workshop, area: Area, study: optuna.Study, tracker: Tracker
         start()
     while running:
         finish_oldest()
-
-    scored = [Winner(each.number, each.trained) for each in results if each.trained]
-    if not scored:
-        raise TrainingError("Every trial diverged. Lower `recipe.learning_rate`.")
-    return min(scored, key=lambda each: each.trained.curve.best)
+    return results
 
 
 def trial_seed(seed: int, number: int) -> int:

@@ -7,13 +7,12 @@ from typing import Any
 import optuna
 
 from ..config import Architecture, Area
-from ..data.layout import Layout
+from ..data.schema import TableSchema
 from ..errors import ConfigError
-from ..models.autoencoder import autoencoder_shape
-from ..models.budget import FEWEST_IN_NETWORK, MOST_IN_ALL
+from ..models.budget import MAX_PARAMETERS, MIN_NETWORK_PARAMETERS
+from ..models.encoder import autoencoder_shape
 from ..models.families import family
 from ..models.network import Widths, build_network
-from ..models.weights import count_weights
 
 CELLS = ("sigmoid", "tanh", "relu")
 _OUR_SIZES = {
@@ -37,7 +36,7 @@ class Space:
     def __init__(self, area: Area, widths: Widths, base_parameters: int = 0) -> None:
         self.search, self.widths = area.search, widths
         self.anchored = area.search.sampler != "paper"
-        self.most = MOST_IN_ALL - base_parameters
+        self.budget = MAX_PARAMETERS - base_parameters
         self.sizes = _OUR_SIZES if self.anchored else _PAPER_SIZES
         our_history = (min(max(8, widths.horizon // 4), 100), min(max(24, 2 * widths.horizon), 400))
         self.history = area.search.history or (our_history if self.anchored else _PAPER_HISTORY)
@@ -46,14 +45,14 @@ class Space:
             features
             for features in self.search.features
             if all(
-                self._count(self._bound({"family": name, "features": features}, 0)) <= self.most
+                self._count(self._bound({"family": name, "features": features}, 0)) <= self.budget
                 for name in self.search.families
             )
         ]
         if not self.features:
             raise ConfigError(
                 f"No network on {widths.outputs} outputs and {widths.planned} planned tags fits in "
-                f"{MOST_IN_ALL:,} parameters. Split the area, or list fewer controls."
+                f"{MAX_PARAMETERS:,} parameters. Split the area, or list fewer controls."
             )
 
     def suggest(self, trial: optuna.Trial) -> Architecture:
@@ -65,10 +64,12 @@ class Space:
             # The count grows with every size, so each end of the affordable range is found by bisection.
             low = bisect_left(
                 options,
-                FEWEST_IN_NETWORK,
+                MIN_NETWORK_PARAMETERS,
                 key=lambda size: self._count(self._bound(chosen | {name: size}, -1)),
             )
-            stop = bisect_right(options, self.most, key=lambda size: self._count(self._bound(chosen | {name: size}, 0)))
+            stop = bisect_right(
+                options, self.budget, key=lambda size: self._count(self._bound(chosen | {name: size}, 0))
+            )
             if low >= stop:
                 raise ConfigError(f"The family '{chosen['family']}' cannot meet the parameter budget on this table.")
             chosen[name] = trial.suggest_int(name, options[low], options[stop - 1], log=self.anchored)
@@ -97,9 +98,9 @@ class Space:
         return network_parameters(architecture, self.widths)
 
 
-def check_settings(area: Area, layout: Layout) -> None:
+def check_settings(area: Area, schema: TableSchema) -> None:
     """Raise now what would otherwise stop the search after pretraining."""
-    widths = Widths.of(layout, autoencoder_shape(len(layout.columns), area.autoencoder).sizes[-1])
+    widths = Widths.of(schema, autoencoder_shape(len(schema.columns), area.autoencoder).sizes[-1])
     if area.network:
         network_parameters(area.network, widths)
     else:
@@ -108,4 +109,4 @@ def check_settings(area: Area, layout: Layout) -> None:
 
 @cache
 def network_parameters(architecture: Architecture, widths: Widths) -> int:
-    return count_weights(build_network(architecture, widths))
+    return build_network(architecture, widths).n_parameters

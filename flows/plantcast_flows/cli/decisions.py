@@ -1,14 +1,14 @@
 """`report`, `what-if` and `recommend`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from plantcast.errors import ConfigError
 
 from ..terminal import say, show_table
-from .options import At, Model, OneArea, PlantFile, open_area
+from .options import At, OneArea, PlantFile, Which, open_model
 
 if TYPE_CHECKING:
     from plantcast.control.what_if import Comparison
@@ -20,13 +20,13 @@ _PLOT_HELP = f"The plot to write: {', '.join(_PICTURES)}."
 def report(
     plant_file: PlantFile,
     area: OneArea = None,
-    model: Model = "champion",
+    model: Which = "champion",
     at: At = None,
     out: Annotated[Path, Option(help="The HTML file to write.")] = Path("report.html"),
 ) -> None:
     """Write an area's report: one HTML page that needs no network."""
-    opened = open_area(plant_file, area, model, [out])
-    from plantcast.data.writing import replacing
+    opened = open_model(plant_file, area, model, [out])
+    from plantcast.utils.files import replacing
 
     page = opened.report(at=at)
     with replacing(out) as path:
@@ -37,7 +37,7 @@ def report(
 def what_if(
     plant_file: PlantFile,
     area: OneArea = None,
-    model: Model = "champion",
+    model: Which = "champion",
     at: At = None,
     changes: Annotated[
         list[str] | None,
@@ -49,7 +49,7 @@ def what_if(
 ) -> None:
     """Compare the forecasts of several plans with holding the controls steady."""
     _check_picture(plot)
-    opened = open_area(plant_file, area, model, [plot, out], files or [])
+    opened = open_model(plant_file, area, model, [plot, out], files or [])
     from plantcast.data.writing import write_csv, write_figure
 
     plans: list[str | Path] = [*(changes or []), *(files or [])]
@@ -68,30 +68,28 @@ def recommend(
     ],
     out: Annotated[Path, Option(help="The CSV file for the plan.")],
     area: OneArea = None,
-    model: Model = "champion",
+    model: Which = "champion",
     at: At = None,
     weights: Annotated[list[str] | None, Option("--weight", metavar="TAG=N", help="A goal counts N times.")] = None,
     limits: Annotated[list[str] | None, Option("--limit", metavar="TAG=LOW..HIGH", help="A control's limits.")] = None,
     rates: Annotated[list[str] | None, Option("--rate", metavar="TAG=N", help="Its largest move in a step.")] = None,
     controls: Annotated[list[str] | None, Option("--control", metavar="TAG", help="Move only these.")] = None,
-    move_cost: Annotated[float | None, Option(help="Above the default of 0.05, moves are fewer and smaller.")] = None,
+    move_cost: Annotated[float, Option(help="Higher gives fewer and smaller moves.")] = 0.05,
     extrapolate: Annotated[bool, Option("--extrapolate", help="Let controls leave their trained range.")] = False,
     known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise hold.")] = None,
     plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
 ) -> None:
     """Write the control plan that best meets the goals, and show its forecast beside holding steady."""
     _check_picture(plot)
-    opened = open_area(plant_file, area, model, [out, plot], [known])
+    opened = open_model(plant_file, area, model, [out, plot], [known])
     from plantcast.data.writing import write_csv, write_figure
 
-    options = {"weights": weights, "limits": limits, "rates": rates, "controls": controls, "extrapolate": extrapolate}
-    result = opened.recommend(
-        goals, known=known, at=at, **options, **({} if move_cost is None else {"move_cost": move_cost})
-    )
+    options: dict[str, Any] = {"weights": weights, "limits": limits, "rates": rates, "controls": controls}
+    result = opened.recommend(goals, known=known, at=at, move_cost=move_cost, extrapolate=extrapolate, **options)
     write_csv(result.plan.reset_index(allow_duplicates=True), out)
     if plot:
         write_figure(result.plot(), plot)
-    present = result.comparison.situation.held[0]
+    present = result.comparison.context.hold_plan[0]
     show_table(
         ["Control", "Now", "Next step", "Lowest", "Highest", "Last step"],
         [
@@ -113,7 +111,7 @@ def _check_picture(path: Path | None) -> None:
 def _show(comparison: "Comparison") -> None:
     columns = ["tag", "plan", "mean", "mean_change", "end", "end_change", "lower", "upper"]
     headers = ["Target", "Plan", "Mean", "Against hold", "Last step", "Against hold", "Lower", "Upper"]
-    say(f"Forecasts from {comparison.situation.origin} to {comparison.situation.times[-1]}:")
+    say(f"Forecasts from {comparison.context.origin} to {comparison.context.times[-1]}:")
     show_table(headers, comparison.summary()[columns].itertuples(index=False))
     for note in comparison.notes:
         say(note, "yellow")

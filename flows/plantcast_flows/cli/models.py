@@ -2,32 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from plantcast.errors import ConfigError
-
 from ..terminal import say, show_table
 from .options import OneArea, PlantFile
-
-if TYPE_CHECKING:
-    from plantcast.config import Plant
-    from plantcast.registry.moves import Move
 
 Reason = Annotated[str | None, typer.Option(help="Why; it is kept in the history.")]
 
 
 def status(plant_file: PlantFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each area's champion, challenger, scores and health."""
-    from plantcast.plant_file import load_plant
+    from plantcast.app.areas import open_areas
+    from plantcast.app.status import area_status
 
-    plant = load_plant(plant_file)
-    from plantcast.registry.status import area_status
-    from plantcast.registry.store import Store
-
-    store = Store()
-    areas = {name: area_status(store, plant.plant, name, plant.model_name(name)) for name in plant.areas}
+    areas = {area.name: area_status(area) for area in open_areas(plant_file)}
     if as_json:
         print(json.dumps(areas, indent=2))
         return
@@ -48,63 +38,40 @@ def promote(
     reason: Reason = None,
 ) -> None:
     """Make the challenger the champion, if it beats persistence and the present champion."""
-    if force != (reason is not None):
-        raise ConfigError("--force and --reason go together: say why the gate is overridden.")
-    plant, area = _open(plant_file, area)
-    if reason is None:
-        if not run_gate(plant, area, model):
-            raise typer.Exit(1)
-        return
-    from plantcast.registry import promotion
-    from plantcast.registry.store import Store
-
-    name = plant.model_name(area)
-    move = promotion.force(Store(), name, reason, model)
-    say(_sentence(name, move) if move else f"That version is the champion of {name} already.", "green")
+    if not run_gate(plant_file, area, model, force, reason):
+        raise typer.Exit(1)
 
 
-def run_gate(plant: "Plant", area: str, model: str = "challenger") -> bool:
-    from plantcast.registry import promotion
-    from plantcast.registry.store import Store
+def run_gate(
+    plant_file: Path, name: str | None, model: str = "challenger", force: bool = False, reason: str | None = None
+) -> bool:
+    from plantcast.app import promotion
+    from plantcast.app.areas import open_area
 
-    name = plant.model_name(area)
-    rulings = promotion.promote(Store(), name, plant.area(area), model)
-    for ruling in rulings:
-        say(ruling.sentence(name), "green" if ruling.passed else "red", error=not ruling.passed)
-    return rulings[-1].passed
+    decisions = promotion.promote(area := open_area(plant_file, name), model, force, reason)
+    for decision in decisions:
+        say(decision.sentence(area.model_name), "green" if decision.passed else "red", error=not decision.passed)
+    return decisions[-1].passed
 
 
 def rollback(plant_file: PlantFile, area: OneArea = None, reason: Reason = None) -> None:
-    """Undo the last move of the champion. Run it again to go further back."""
-    plant, area = _open(plant_file, area)
-    from plantcast.registry import promotion
-    from plantcast.registry.store import Store
+    """Undo the last change of champion. Run it again to go further back."""
+    from plantcast.app import promotion
+    from plantcast.app.areas import open_area
 
-    name = plant.model_name(area)
-    say(_sentence(name, promotion.rollback(Store(), name, reason)), "green")
+    change = promotion.rollback(opened := open_area(plant_file, area), reason)
+    replaced = f", in place of version {change.before}" if change.before else ""
+    say(f"{opened.model_name} version {change.version} is the champion{replaced}.", "green")
 
 
 def history(plant_file: PlantFile, area: OneArea = None) -> None:
-    """Show every move of the champion: who, when, why, and the version before."""
-    plant, area = _open(plant_file, area)
-    from plantcast.registry.moves import exclusively
-    from plantcast.registry.store import Store
+    """Show every change of champion: who, when, why, and the version before."""
+    from plantcast.app.areas import open_area
+    from plantcast.app.promotion import champion_history
 
-    with exclusively(Store(), plant.model_name(area)) as ledger:
-        rows = [[move.when, move.kind, move.before, move.version, move.who, move.why] for move in ledger.moves]
+    changes = champion_history(open_area(plant_file, area))
+    rows = [[each.when, each.kind, each.before, each.version, each.who, each.why] for each in changes]
     show_table(["When", "Move", "From", "To", "Who", "Why"], rows)
-
-
-def _open(plant_file: Path, area: str | None) -> tuple["Plant", str]:
-    from plantcast.plant_file import load_plant
-
-    plant = load_plant(plant_file)
-    return plant, plant.one_area(area)
-
-
-def _sentence(name: str, move: "Move") -> str:
-    replaced = f", in place of version {move.before}" if move.before else ""
-    return f"{name} version {move.version} is the champion{replaced}."
 
 
 COMMANDS = (status, promote, rollback, history)

@@ -9,14 +9,12 @@ import typer
 from typer import Option
 
 from plantcast.errors import ConfigError, StoreError
-from plantcast.home import home
 
-from ..orchestrator import check_api, leased_flows, orchestrated, started_task_runs, wait_for_history
 from ..terminal import say, show_table
-from .options import Areas, PlantFile, chosen_areas
+from .options import Areas, PlantFile
 
 ALARM_EXIT_CODE = 3
-_MOST_CONNECTIONS = 256  # each waiting request holds its body in memory
+_MAX_CONNECTIONS = 256  # each waiting request holds its body in memory
 
 
 def monitor(
@@ -26,27 +24,16 @@ def monitor(
     strict: Annotated[bool, Option("--strict", help=f"Exit with {ALARM_EXIT_CODE} on an alarm.")] = False,
 ) -> None:
     """Check each champion's error, interval coverage and drift, and its records for stale or frozen tags."""
-    from plantcast.plant_file import load_plant
+    from plantcast.app.areas import open_areas
 
-    names = chosen_areas(load_plant(plant_file), areas)
-    with orchestrated():
-        from plantcast.registry.store import Store
+    from ..runtime import run_flow
 
-        Store()
-        from .. import unattended
+    names = [area.name for area in open_areas(plant_file, areas)]
+    state, _ = run_flow("unattended", "monitor", str(plant_file.absolute()), names, at)
+    from ..unattended import ALARM
 
-        check_api()
-        try:
-            with leased_flows():
-                state = unattended.monitor(str(plant_file.absolute()), names, at, return_state=True)
-        finally:
-            wait_for_history(started_task_runs)
-    if state.data is not None and isinstance(error := state.result(raise_on_failure=False), BaseException):
-        raise error
-    if not state.is_completed():
-        raise typer.Exit(1)
-    if strict and state.name == unattended.ALARM:
-        raise typer.Exit(ALARM_EXIT_CODE)
+    if not state.is_completed() or (strict and state.name == ALARM):
+        raise typer.Exit(ALARM_EXIT_CODE if state.is_completed() else 1)
 
 
 def schedule(
@@ -54,13 +41,16 @@ def schedule(
     port: Annotated[int, Option(min=0, max=65535, help="For the embedded Prefect UI; 0 takes a free one.")] = 0,
 ) -> None:
     """Run the plant file's schedules for training, forecasting and monitoring, until Ctrl-C."""
-    from plantcast.plant_file import load_plant
+    from plantcast.app.areas import open_areas
+    from plantcast.utils.home import home
 
-    plant = load_plant(plant_file)
+    from ..prefect_api import check_api, prefect_api
+
+    areas = open_areas(plant_file)
     rows = [
-        [name, job, cron, area.timezone or "UTC"]
-        for name, area in plant.areas.items()
-        for job, cron in area.schedule.crons().items()
+        [each.name, *job, each.config.timezone or "UTC"]
+        for each in areas
+        for job in each.config.schedule.crons().items()
     ]
     if not rows:
         example = 'schedule: {train: "0 2 * * 0", forecast: "0 6 * * *", monitor: "30 6 * * *"}'
@@ -69,21 +59,19 @@ def schedule(
     # Leases in memory would die with a killed server, and leave its deployments' slots taken for ever.
     storage = "prefect.server.concurrency.lease_storage.filesystem"
     os.environ.setdefault("PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE", storage)
-    with orchestrated(port, with_ui=True) as address:  # only the server with the UI has a scheduler
+    with prefect_api(port, with_ui=True) as address:  # only the server with the UI has a scheduler
         if address:
             say(f"Prefect: {address}")
         from prefect import serve as serve_deployments
 
-        from plantcast.registry.store import Store
-
         from ..deployments import deployments
 
-        Store()
+        areas[0].store()
         check_api()
         show_table(["Area", "Job", "Cron", "Time zone"], rows)
         say("Press Ctrl-C to stop.", "dim")
         # Each area may have a run of each job going or waiting; a lower limit would let one area hold up another.
-        serve_deployments(*deployments(plant_file, plant), print_starting_message=False, limit=len(rows) + 1)
+        serve_deployments(*deployments(areas), print_starting_message=False, limit=len(rows) + 1)
 
 
 def serve(
@@ -96,34 +84,31 @@ def serve(
     ] = 2,
 ) -> None:
     """Answer over HTTP with each area's champion, following promotions and rollbacks, until Ctrl-C."""
-    from plantcast.plant_file import load_plant
-    from plantcast.serving.guards import TOKEN_VARIABLE, check_exposure
+    from plantcast.app.areas import open_areas
+    from plantcast.serving.auth import check_exposure
+    from plantcast.utils.settings import Settings
 
-    plant, token = load_plant(plant_file), os.environ.get(TOKEN_VARIABLE) or None
+    areas, token = open_areas(plant_file), Settings().token or None
     check_exposure(host, token)
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         import uvicorn
 
-        from plantcast.registry.store import Store
         from plantcast.serving.app import create_app
-        from plantcast.serving.champions import Champions
-        from plantcast.threads import use_one_core_per_job
+        from plantcast.serving.model_cache import ModelCache
 
-        use_one_core_per_job()
-        champions = Champions(Store(), plant, say)
-        app = create_app(champions, token, body_limit * 2**20)
-        with champions.following(poll):
-            for area, champion in champions.loaded.items():
-                if champion is None:
-                    say(f"{area}: no champion to serve yet", "yellow")
+        areas[0].store()
+        app = create_app(cache := ModelCache(areas), token, body_limit * 2**20)
+        with cache.polling(poll):
+            for name in (name for name, champion in cache.loaded.items() if champion is None):
+                say(f"{name}: no champion to serve yet", "yellow")
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-            say(f"Serving {plant.plant} at {address} (see {address}/docs). Press Ctrl-C to stop.", "green")
+            say(f"Serving {areas[0].plant.plant} at {address} (see {address}/docs). Press Ctrl-C to stop.", "green")
             config = uvicorn.Config(
                 app,
                 log_level="warning",
                 access_log=False,
                 timeout_graceful_shutdown=30,
-                limit_concurrency=_MOST_CONNECTIONS,
+                limit_concurrency=_MAX_CONNECTIONS,
             )
             uvicorn.Server(config).run([listener])
 

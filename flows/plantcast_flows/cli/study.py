@@ -5,11 +5,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from plantcast.studies.names import DEFAULT_SAMPLES, DEFAULT_SEEDS, LARGEST_SIZE, StudyName
+from plantcast.studies.names import DEFAULT_SAMPLES, DEFAULT_SEEDS, MAX_SIZE, StudyName
 
 from ..terminal import say
-from .options import Areas, PlantFile, Until, chosen_areas
-from .training import flow_runtime
+from .options import Areas, PlantFile, Until
 
 
 def study(
@@ -22,28 +21,24 @@ def study(
     samples: Annotated[int, Option(min=1, help="The most windows in an epoch.")] = DEFAULT_SAMPLES,
     sizes: Annotated[
         list[int] | None,
-        Option("--size", min=1, max=LARGEST_SIZE, help="A width or kernel size to try; may be repeated."),
+        Option("--size", min=1, max=MAX_SIZE, help="A width or kernel size to try; may be repeated."),
     ] = None,
     filters: Annotated[
-        int | None, Option(min=1, max=LARGEST_SIZE, help="A convolution's filters, in place of the paper's 50.")
+        int | None, Option(min=1, max=MAX_SIZE, help="A convolution's filters, in place of the paper's 50.")
     ] = None,
 ) -> None:
     """Run one of the papers' comparisons on each area, beside persistence and ridge. Registers nothing."""
-    from plantcast.plant_file import load_plant
+    from plantcast.app.areas import open_areas
     from plantcast.studies.options import Options
+
+    from ..runtime import run_flow
 
     options = Options(seeds=seeds, epochs=epochs, samples=samples, sizes=tuple(sizes or ()), filters=filters)
     options.check(name)
-    plant = load_plant(plant_file)
-    names = chosen_areas(plant, areas)
-    say(f"Study {name} on {plant.plant}: {', '.join(names)}")
-    with flow_runtime():
-        from ..studies import study as study_flow
-
-        state = study_flow(name, str(plant_file.absolute()), names, until, options, return_state=True)
-        runs: object = state.result(raise_on_failure=False)
-    if isinstance(runs, BaseException):
-        raise runs
+    chosen = open_areas(plant_file, areas)
+    names = [area.name for area in chosen]
+    say(f"Study {name} on {chosen[0].plant.plant}: {', '.join(names)}")
+    state, _ = run_flow("studies", "study", name, str(plant_file.absolute()), names, until, options)
     if not state.is_completed():
         raise typer.Exit(1)
     say("`plantcast ui` shows the runs, with the full tables and the plots.", "dim")

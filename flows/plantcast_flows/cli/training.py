@@ -1,90 +1,91 @@
-"""`train`."""
+"""`demo`, `check` and `train`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import os
 from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
-from plantcast.home import check_free_space
+from plantcast.errors import ModelError
 
 from ..environment import silence_libraries
-from ..orchestrator import check_api, leased_flows, orchestrated, started_task_runs, wait_for_history
 from ..terminal import say, show_table
-from .options import Areas, PlantFile, Trials, Until, chosen_areas
+from .decisions import report
+from .forecasting import forecast
+from .models import run_gate
+from .options import Areas, PlantFile, Trials, Until
 
 
-@contextmanager
-def flow_runtime(when_stopped: str = "Stopped.") -> Iterator[None]:
-    """Both stores are reachable inside, and Prefect has the whole history after."""
-    check_free_space()
-    with _interruptible(when_stopped), orchestrated():
-        from plantcast.registry.store import Store
+def demo(
+    plant: Annotated[Literal["gibbsite", "salt"], typer.Option(help="Which plant to simulate.")] = "gibbsite",
+    trials: Trials = None,
+) -> None:
+    """Simulate a plant, train its areas, promote what passes the gate, forecast and report."""
+    from plantcast.app.areas import open_areas
+    from plantcast.app.demo import write_demo
+    from plantcast.utils.home import home
 
-        Store()
-        from .. import stages  # noqa: F401  (the slow imports, while an embedded Prefect starts)
+    write_demo(plant, plant_file := Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml")))
+    train(plant_file, trials=trials)
+    for name in (area.name for area in open_areas(plant_file)):
+        try:
+            run_gate(plant_file, name)
+        except ModelError as refusal:
+            say(str(refusal), "yellow")
+        forecast(plant_file, plant_file.with_name(f"forecast-{name}.csv"), name, "challenger")
+        report(plant_file, name, "challenger", out=plant_file.with_name(f"report-{name}.html"))
+    say(f"\nThe data is simulated. Next: `plantcast ui`, or `plantcast status|monitor|serve {plant_file}`.")
+
+
+def check(plant_file: PlantFile, areas: Areas = None, until: Until = None) -> None:
+    """Validate the plant file, the data and access to the stores. Trains nothing."""
+    from plantcast.app.areas import Failure, PlantArea, for_each_area, open_areas
+
+    from ..prefect_api import check_api, prefect_api
+
+    def check_one(area: PlantArea) -> None:
+        table, findings = training.check_area(area, until)
+        times, tags = table.values.index, table.values.shape[1]
+        say(f"{area.name} is fit to train: {len(times):,} steps from {times[0]} to {times[-1]}, {tags} tags", "green")
+        for line in findings:
+            say(f"  {line}")
+
+    chosen = open_areas(plant_file, areas)
+    with prefect_api():
+        from plantcast.app import training
+
+        from ..compute import open_runner
 
         silence_libraries()
+        results = for_each_area(check_one, chosen)
+        training.check_stores(chosen[0])
         check_api()
-        with leased_flows():
-            try:
-                yield
-            except BaseException:
-                with suppress(Exception):  # Prefect may be what failed
-                    wait_for_history(started_task_runs)
-                raise
-            wait_for_history(started_task_runs)
-
-
-@contextmanager
-def _interruptible(message: str) -> Iterator[None]:
-    try:
-        yield
-    except (Exception, GeneratorExit):
-        raise
-    except BaseException:  # Lightning turns Ctrl-C into SystemExit, and Prefect has its own class for SIGTERM
-        say(message, "yellow", error=True)
-        raise typer.Exit(130) from None
+        with open_runner():
+            say("MLflow, Prefect and any other configured service can be reached.", "green")
+    if any(isinstance(result, Failure) for result in results.values()):
+        raise typer.Exit(1)
 
 
 def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trials: Trials = None) -> None:
     """Validate, search, evaluate and register a challenger for each area."""
-    if not run_training(plant_file, areas, until, trials):
+    from plantcast.app.areas import open_areas
+
+    from ..runtime import run_flow
+
+    chosen = open_areas(plant_file, areas, trials)
+    names = [area.name for area in chosen]
+    say(f"Training {chosen[0].plant.plant}: {', '.join(names)}")
+    stopped = "Stopped. The same command goes on from the trials that had finished."
+    state, outcomes = run_flow("train", "train", str(plant_file.absolute()), names, until, trials, when_stopped=stopped)
+    rows = []
+    for each in outcomes:
+        scores = map(each.scores.get, ("test_relative_mae", "test_relative_mae_ridge", "test_coverage"))
+        result = "failed" if each.error else each.note or f"version {each.version}"
+        rows.append([each.area, each.family, each.parameters, *scores, result])
+    show_table(["Area", "Network", "Parameters", "Test error", "Ridge", "Coverage", "Result"], rows)
+    say("Errors are the MAE relative to persistence; below 1 is better. `plantcast ui` shows the runs.", "dim")
+    if not state.is_completed():
         raise typer.Exit(1)
 
 
-def run_training(plant_file: Path, areas: list[str] | None, until: str | None, trials: int | None) -> bool:
-    """Whether every area came through."""
-    from plantcast.plant_file import load_plant
-
-    plant = load_plant(plant_file, trials)
-    names = chosen_areas(plant, areas)
-    say(f"Training {plant.plant}: {', '.join(names)}")
-    with flow_runtime("Stopped. The same command goes on from the trials that had finished."):
-        from ..train import Outcome
-        from ..train import train as train_flow
-
-        state = train_flow(str(plant_file.absolute()), names, until, trials, return_state=True)
-        outcomes: list[Outcome] | BaseException = state.result(raise_on_failure=False)  # type: ignore[assignment]
-    if isinstance(outcomes, BaseException):
-        raise outcomes
-
-    keys = ("test_relative_mae", "test_relative_mae_ridge", "test_coverage")
-    show_table(
-        ["Area", "Network", "Parameters", "Test error", "Ridge", "Coverage", "Result"],
-        [
-            [
-                each.area,
-                each.family,
-                each.parameters,
-                *map(each.scores.get, keys),
-                "failed" if each.error else each.note or f"version {each.version}",
-            ]
-            for each in outcomes
-        ],
-    )
-    say("Errors are the MAE relative to persistence; below 1 is better. `plantcast ui` shows the runs.", "dim")
-    return not any(each.error for each in outcomes)
-
-
-COMMANDS = (train,)
+COMMANDS = (demo, check, train)

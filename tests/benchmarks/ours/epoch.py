@@ -10,23 +10,25 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from worker import WARM_UP_EPOCHS, median_interval, serve
 
 from plantcast.config import Architecture, Area
+from plantcast.config.loader import load_plant
+from plantcast.config.presets import PRESETS
 from plantcast.data.splits import Split
 from plantcast.data.table import read_area
-from plantcast.data.windows import Windows
 from plantcast.models.network import network_columns
-from plantcast.plant_file import load_plant
-from plantcast.presets import PRESETS
-from plantcast.threads import use_one_core_per_job
+from plantcast.models.windows import Windows
+from plantcast.training.allocator import keep_freed_memory
 from plantcast.training.dataset import Dataset
-from plantcast.training.networks import Workshop
-from plantcast.training.preparation import split_table
+from plantcast.training.preprocessing import split_table
+from plantcast.training.trainer import NetworkTrainer
+from plantcast.utils.threads import single_threaded
 
 _WINDOWS, _HORIZON = 1671, 59  # the paper's
 
 
+@single_threaded()
 def time_epochs(problem: str, changes: dict, epochs: int, windows_file: str) -> dict:
     """`changes` apply to the preset's network. The windows are saved for the peer."""
-    use_one_core_per_job()
+    keep_freed_memory()
     given, preset = Problem.load(problem), PRESETS["gibbsite-area6"]
     settings = load_plant(Path(given.plant_file)).area(given.area).model_dump(exclude_unset=True)
     recipe = preset["recipe"] | {"epochs": WARM_UP_EPOCHS + epochs}
@@ -38,7 +40,7 @@ def time_epochs(problem: str, changes: dict, epochs: int, windows_file: str) -> 
 
     step_ends: list[float] = []
     register_optimizer_step_post_hook(lambda *_: step_ends.append(time.process_time()))
-    Workshop(dataset, None, None, "cpu").train(area.network, area.recipe, seed=0)
+    NetworkTrainer(dataset, None, None, "cpu").train(area.network, area.recipe, seed=0)
     steps = -(-len(sequences) // area.recipe.batch)
     if len(step_ends) != steps * area.recipe.epochs:
         raise RuntimeError(f"Expected {area.recipe.epochs} epochs of {steps} steps, not {len(step_ends)} steps")
@@ -61,9 +63,9 @@ def _windows(dataset: Dataset, network: Architecture) -> tuple[np.ndarray, np.nd
     """The peers' losses have no mask, so their labels are filled."""
     data, origins = dataset.data, dataset.origins(dataset.split.train)
     batch = Windows(data, network_columns(data, None), origins, network.history, None)[:]
-    sequences = np.pad(batch.past.numpy(), [(0, 0), (0, _HORIZON), (0, 0)])
-    sequences[:, network.history :, dataset.layout.planned_columns] = batch.plan.numpy()
-    return sequences, np.nan_to_num(batch.labels.numpy())
+    sequences = np.pad(batch.past, [(0, 0), (0, _HORIZON), (0, 0)])
+    sequences[:, network.history :, dataset.schema.planned_columns] = batch.plan
+    return sequences, np.nan_to_num(batch.labels)
 
 
 def _matrix_flop(network: Architecture, sequences: tuple[int, ...], labels: tuple[int, ...]) -> int:

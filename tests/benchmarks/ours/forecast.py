@@ -6,7 +6,7 @@ from problem import Problem
 from worker import WARM_UP_FORECASTS, median_seconds, serve
 
 from plantcast.api import open_model
-from plantcast.models.base import BLOCK
+from plantcast.models.blocks import BLOCK
 
 _PASSES = 5
 
@@ -31,7 +31,7 @@ def time_forecasts(problem: str, repeats: int) -> dict:
     return {
         "seconds": median_seconds(one_pass, _PASSES, 0) / len(requests),
         "seconds_first": first,
-        "parameters": fitted.parameters,
+        "parameters": fitted.n_parameters,
         "family": fitted.network.architecture.family,
         "history": fitted.network.architecture.history,
     }

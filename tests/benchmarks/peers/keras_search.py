@@ -17,7 +17,7 @@ from worker import serve
 
 from .scaling import Standardised
 
-_FEWEST_PARAMETERS, _MOST_PARAMETERS = 3_000, 20_000
+_MIN_PARAMETERS, _MAX_PARAMETERS = 3_000, 20_000
 _TRAINING_SHARE = 0.8
 _OUTLIER_WINDOW, _OUTLIER_Z, _SMOOTHING = 10, 2.6, 3
 
@@ -54,7 +54,7 @@ def _candidates(problem: Problem) -> Iterator[dict]:
     while True:
         lower, upper = random.integers(10, 50, 2, endpoint=True).tolist()
         parameters = 4 * lower * (columns + lower + 1) + 4 * upper * (lower + upper + 1) + outputs * (upper + 1)
-        if _FEWEST_PARAMETERS <= parameters <= _MOST_PARAMETERS:
+        if _MIN_PARAMETERS <= parameters <= _MAX_PARAMETERS:
             yield {
                 "units": [lower, upper],
                 "cells": random.choice(["sigmoid", "tanh", "relu"], 2).tolist(),

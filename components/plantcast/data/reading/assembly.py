@@ -10,22 +10,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...config import Reading
 from ...errors import DataError
-from ...names import listing
+from ...utils.names import listing
 from ..size_limits import check_size
 from .columns import Block, find_blocks, is_time_name
 from .joining import join_records, join_values
-from .long_format import MOST_COLUMNS, Keys, find_keys, rows_of_each_tag
+from .long_format import MAX_COLUMNS, Keys, find_keys, rows_of_each_tag
 from .numbers import Tag, as_text, decimal_mark, is_numeric
 from .quality import is_marked_bad, quality_columns
-from .records import SIZE_CURE, RawTable, ReadOptions, Records
+from .records import SIZE_FIX, RawTable, Records
 from .times import MIDNIGHT, OpenDateOrderError, Stamps, order_shown_by, parse_stamps, unreadable_time
 from .zones import to_index
 
 _SAMPLE_ROWS = 1000
 
 
-def assemble(table: RawTable, options: ReadOptions, notes: list[str]) -> Records:
+def assemble(table: RawTable, options: Reading, notes: list[str]) -> Records:
     batches = iter(table.batches)
     first = next(batches, [pa.array([], pa.string())] * len(table.names))
     blocks = find_blocks(table.names, table.above, first, options.time)
@@ -33,7 +34,7 @@ def assemble(table: RawTable, options: ReadOptions, notes: list[str]) -> Records
     rows = 0
     for columns in chain([first], batches):
         rows += len(columns[0])
-        check_size("The part read so far", rows, len(columns) - 1, SIZE_CURE)
+        check_size("The part read so far", rows, len(columns) - 1, SIZE_FIX)
         for reader in readers:
             reader.read(columns)
     if rows > len(first[0]):
@@ -48,14 +49,14 @@ def assemble(table: RawTable, options: ReadOptions, notes: list[str]) -> Records
 class _BlockReader:
     """Takes one table's columns batch by batch, and keeps as little of their text as it can."""
 
-    def __init__(self, block: Block, table: RawTable, options: ReadOptions) -> None:
+    def __init__(self, block: Block, table: RawTable, options: Reading) -> None:
         self.block, self.names, self.options, self.decimal = block, table.names, options, table.decimal
         self.tags = {position: Tag(name) for position, name in block.tags.items()}
         self.numbers: list[np.ndarray] = []  # a (tags, rows) array for each batch
         self.cells: dict[int, list[pa.Array]] = defaultdict(list)
         self.notes: list[str] = []
         self.qualities = quality_columns(block.tags)
-        self.may_be_long = len(self.tags) <= MOST_COLUMNS or bool(options.tag)
+        self.may_be_long = len(self.tags) <= MAX_COLUMNS or bool(options.tag)
 
     def read(self, columns: list[pa.Array]) -> None:
         dates = columns[self.block.date]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...errors import DataError
-from ...names import listing, match_names, suggest
+from ...utils.names import listing, match_names, suggest
 from .numbers import as_text, is_numeric
 from .times import CLOCK, DATE, MIDNIGHT, is_counted_time
 

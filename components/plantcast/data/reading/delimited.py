@@ -14,25 +14,26 @@ from itertools import chain, islice
 import pyarrow as pa
 import pyarrow.csv
 
+from ...config import Reading
 from ...errors import DataError
-from ...names import listing
+from ...utils.names import listing
 from ..size_limits import MAX_CELLS, MAX_ROWS, check_size
 from .files import text_blocks
 from .header import Header, find_header
 from .numbers import decimal_mark
-from .records import SIZE_CURE, RawTable, ReadOptions
+from .records import SIZE_FIX, RawTable
 from .times import DATE
 
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
 _SAMPLE_CELLS = 20_000
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 _GZIP_READ_AHEAD = 1 << 17
 
 _Parsed = tuple[pa.Table, list[str]]  # the cells, and how each short row starts
 
 
-def delimited_table(file: io.BufferedReader, options: ReadOptions, notes: list[str]) -> RawTable:
+def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str]) -> RawTable:
     blocks = text_blocks(file, options.encoding, notes)
     first = next(blocks, "")
     separator, header, start = _find_dialect(first[:_HEAD_CHARACTERS], options.time)
@@ -74,19 +75,19 @@ def _find_dialect(head: str, time: str | None) -> tuple[str, Header, int]:
 
 def _check_length(file: io.BufferedReader, encoding: str | None, lines_read: int, tags: int) -> None:
     """Count the lines before parsing any, if the part read so far points to a table past the limits."""
-    check_size("The table", 0, tags, SIZE_CURE)
+    check_size("The table", 0, tags, SIZE_FIX)
     expected = lines_read * os.fstat(file.fileno()).st_size / max(file.tell() - _GZIP_READ_AHEAD, 1)
     if expected > MAX_ROWS or expected * tags > MAX_CELLS:
         resume, rows = file.tell(), -1
         for block in text_blocks(file, encoding, []):
             rows += block.count("\n")
-            check_size("The part read so far", rows, tags, SIZE_CURE)
+            check_size("The part read so far", rows, tags, SIZE_FIX)
         file.seek(resume)
 
 
 def _in_threads(parse: Callable[[str], _Parsed], blocks: Iterator[str]) -> Iterator[_Parsed]:
     """Like Executor.map, which would read the whole file ahead."""
-    threads = min(pa.cpu_count(), _MOST_THREADS)
+    threads = min(pa.cpu_count(), _MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         running = deque(pool.submit(parse, block) for block in islice(blocks, threads))
         while running:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from itertools import accumulate, islice, zip_longest
 from typing import NamedTuple
 
-from ...names import match_names
+from ...utils.names import match_names
 from .columns import is_time_name, tidy_name
 from .times import DATE
 
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 _ENOUGH_RECORDS = 20
 _NUMBER = re.compile(r"[-+(]?[.,]?\d[-+\d.,' eE)]*")
 _UNIT = re.compile(r"(?i)[(\[].*[)\]]|[-%]|°\w|deg ?[cf]|[kmµ]?(g|pa|w|bar[ag]?)|psi[ag]?|pp[mb]|rpm|\w{1,3}/\w{1,3}")
@@ -29,7 +29,7 @@ def find_header(cells: Iterable[Iterable[object]], time: str | None) -> Header:
     """The first row with the most words; one that names a time column is preferred."""
     rows: list[list[str]] = []
     dated: list[int] = []
-    for row in islice(cells, _MOST_ROWS):
+    for row in islice(cells, _MAX_ROWS):
         rows.append([tidy_name(cell) for cell in row])
         if any(map(DATE.fullmatch, rows[-1])):
             dated.append(len(rows) - 1)

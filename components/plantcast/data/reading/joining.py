@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from ...names import match_names
+from ...utils.names import match_names
 from ..size_limits import check_size
-from .records import SIZE_CURE, Records
+from .records import SIZE_FIX, Records
 
 
 def join_records(parts: Sequence[Records], labels: Sequence[str] = ()) -> Records:
@@ -45,7 +45,7 @@ def join_values(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     distinct, first, place = np.unique(np.concatenate(stamps), return_index=True, return_inverse=True)
     counts = np.ones(len(distinct), int)
     np.maximum.at(counts, place, np.concatenate(repeats) + 1)
-    check_size("The joined table", counts.sum(), len(names), SIZE_CURE)
+    check_size("The joined table", counts.sum(), len(names), SIZE_FIX)
     starts, values = counts.cumsum() - counts, np.full((len(names), counts.sum()), np.nan)
     apart = []
     for frame, own, repeat in zip(frames, stamps, repeats, strict=True):
@@ -59,7 +59,7 @@ def join_values(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([joined, *apart]).sort_index(kind="stable") if apart else joined
 
 
-def refuse_rivals(parts: Sequence[Records], labels: Sequence[str], cure: str, ignore: Collection[str] = ()) -> None:
+def refuse_rivals(parts: Sequence[Records], labels: Sequence[str], fix: str, ignore: Collection[str] = ()) -> None:
     """One part may continue a tag where another ends. Two accounts of the same period would be averaged."""
     for (one, first), (other, second) in combinations(zip(labels, parts, strict=True), 2):
         for tag, twin in match_names(first.values.columns, second.values.columns).items():
@@ -69,4 +69,4 @@ def refuse_rivals(parts: Sequence[Records], labels: Sequence[str], cure: str, ig
             left, right = left.set_axis(left.index.asi8), right.set_axis(right.index.asi8)
             start, end = max(left.index[0], right.index[0]), min(left.index[-1], right.index[-1])
             if start < end and not left.loc[start:end].equals(right.loc[start:end]):
-                raise DataError(f"{one} and {other} give '{tag}' different values over the same period. {cure}")
+                raise DataError(f"{one} and {other} give '{tag}' different values over the same period. {fix}")

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...config import Reading
 from ...errors import DataError
-from ...names import listing, match_names, suggest
+from ...utils.names import listing, match_names, suggest
 from ..size_limits import check_size
 from .columns import tidy_name
 from .numbers import Tag, as_text
 from .quality import QUALITY, good_marks
-from .records import SIZE_CURE, ReadOptions
+from .records import SIZE_FIX
 
-MOST_COLUMNS = 12
+MAX_COLUMNS = 12
 _TAG = re.compile(
     r"(?i)((pi)?\W?(tag|var|variable|point|param|parameter|signal|sensor|item|channel|"
     r"analysis|analyte|metric|test)"
@@ -35,7 +36,7 @@ class Keys(NamedTuple):
 
 
 def find_keys(
-    tags: dict[int, Tag], column: Callable[[int], pa.Array], times: np.ndarray, options: ReadOptions
+    tags: dict[int, Tag], column: Callable[[int], pa.Array], times: np.ndarray, options: Reading
 ) -> Keys | None:
     """None for a wide table. A long one shows by its header, or by text that tells rows of one time apart."""
     positions = {tag.name: position for position, tag in tags.items() if tag.name}
@@ -88,7 +89,7 @@ def rows_of_each_tag(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Tags in the order of their first row."""
     spellings = [tidy_name(name) for name in keys.names.dictionary.to_pylist()]
-    check_size("The table", 0, len(spellings), SIZE_CURE)
+    check_size("The table", 0, len(spellings), SIZE_FIX)
     numbers, names = pd.Index(spellings).factorize()
     readings = pd.DataFrame({"tag": numbers[keys.names.indices.to_numpy()], "time": times, "value": values}).iloc[rows]
     if (repeats := readings.duplicated(["tag", "time"])).mean() > 1 / 3 < (repeats & ~readings.duplicated()).mean():

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
-from ...names import listing
+from ...utils.names import listing
 
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
@@ -30,7 +30,7 @@ STATUS = re.compile(
     r"|(over|under) ?range|invalid|missing|questionable|uncertain|n\.[ad])\b",
     re.IGNORECASE,
 )
-_MOST_STATUS_WORDS = 30
+_MAX_STATUS_WORDS = 30
 
 
 def decimal_mark(cells: pa.Array, declared: str | None, point_is_usual: bool = True) -> str | None:
@@ -99,7 +99,7 @@ class Tag:
 
     def is_text(self) -> bool:
         if self.numbers:
-            return len(self.words) > _MOST_STATUS_WORDS and self.unreadable > self.numbers
+            return len(self.words) > _MAX_STATUS_WORDS and self.unreadable > self.numbers
         return not all(STATUS.search(word) for word in self.words)
 
     def examples(self) -> str:
@@ -121,7 +121,7 @@ class Tag:
                 return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
         if count and text.lower() not in _TRUTHS and not _BLANK.fullmatch(text):
             self.unreadable += count
-            if text in self.words or len(self.words) <= _MOST_STATUS_WORDS:
+            if text in self.words or len(self.words) <= _MAX_STATUS_WORDS:
                 self.words[text] += count
         return _TRUTHS.get(text.lower(), np.nan)
 

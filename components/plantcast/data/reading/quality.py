@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
-from ...names import listing, match_names
+from ...utils.names import listing, match_names
 from .numbers import STATUS, as_text
 
 QUALITY = re.compile(

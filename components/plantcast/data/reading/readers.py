@@ -1,4 +1,4 @@
-"""The ways in: files of records, a database, a DataFrame, a list of times, one time."""
+"""Reading files of records, a database, a DataFrame, a list of times, one time."""
 
 import glob
 import io
@@ -10,18 +10,19 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from ...config import Reading
 from ...errors import DataError
 from ..size_limits import check_size
 from .assembly import assemble
 from .columns import NoTimeColumnError
 from .delimited import delimited_table
+from .file_changes import read_whole
 from .files import is_parquet, opened, text_blocks
 from .joining import join_records, refuse_rivals
-from .records import ReadOptions, Records
+from .records import Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
 from .workbook import is_workbook, sheet_tables
-from .writers import read_whole
 from .zones import to_index
 
 
@@ -35,7 +36,7 @@ def matching_files(path: Path) -> list[Path]:
     return sorted(file for file in found if file.is_file() and not file.name.startswith("~$")) or [path]
 
 
-def read_records(path: Path, options: ReadOptions) -> Records:
+def read_records(path: Path, options: Reading) -> Records:
     """Read delimited text (plain or gzipped), a workbook or Parquet, told apart by content; or a glob of them."""
     files, parts, undecided = matching_files(path), {}, {}
     for file in files:
@@ -48,11 +49,11 @@ def read_records(path: Path, options: ReadOptions) -> Records:
     for file, question in undecided.items():
         if len(orders) != 1:
             raise question
-        parts[file] = _read_file(file, replace(options, day_first=next(iter(orders))))
+        parts[file] = _read_file(file, options.model_copy(update={"day_first": next(iter(orders))}))
     return join_records([parts[file] for file in files], [file.name for file in files])
 
 
-def _read_file(path: Path, options: ReadOptions) -> Records:
+def _read_file(path: Path, options: Reading) -> Records:
     def read() -> Records:
         notes: list[str] = []
         with _naming(path), opened(path) as file:
@@ -64,7 +65,7 @@ def _read_file(path: Path, options: ReadOptions) -> Records:
     return read_whole(path, read)
 
 
-def _read_workbook(file: io.BufferedReader, options: ReadOptions) -> Records:
+def _read_workbook(file: io.BufferedReader, options: Reading) -> Records:
     parts, passed_over = {}, {}
     for sheet, table, notes in sheet_tables(file, options):
         try:
@@ -80,7 +81,7 @@ def _read_workbook(file: io.BufferedReader, options: ReadOptions) -> Records:
     return replace(records, notes=(*records.notes, *notes))
 
 
-def read_database(label: str, url: str, table: str | None, query: str | None, options: ReadOptions) -> Records:
+def read_database(label: str, url: str, table: str | None, query: str | None, options: Reading) -> Records:
     """Read a table or a query. Messages name the database by `label`, never by its URL."""
     from .database import database_table
 
@@ -88,12 +89,12 @@ def read_database(label: str, url: str, table: str | None, query: str | None, op
         return assemble(rows, options, [])
 
 
-def records_from_frame(frame: pd.DataFrame, options: ReadOptions) -> Records:
+def records_from_frame(frame: pd.DataFrame, options: Reading) -> Records:
     """Read a DataFrame by the rules for files. The time may be a column or the index."""
     return assemble(frame_table(frame, options), options, [])
 
 
-def read_times(path: Path, options: ReadOptions) -> pd.DatetimeIndex:
+def read_times(path: Path, options: Reading) -> pd.DatetimeIndex:
     """Read one time a line, in file order, passing over titles, empty lines and # comments."""
     lines: list[str] = []
     with _naming(path), opened(path) as file:
@@ -106,19 +107,19 @@ def read_times(path: Path, options: ReadOptions) -> pd.DatetimeIndex:
         titles = next((row for row, text in enumerate(texts) if text[0].isdigit() or not unread[row]), None)
         if titles is None:
             raise DataError("It holds no times. Write one a line, such as 2024-01-31 08:00.")
-        return _every_time(texts[titles:], options)
+        return parse_times(texts[titles:], options)
 
 
-def parse_time(text: str, options: ReadOptions) -> pd.Timestamp:
+def parse_time(text: str, options: Reading) -> pd.Timestamp:
     """Read one typed time."""
     # With no neighbours to place it, a time in the repeated autumn hour needs its offset.
-    first, second = _every_time([text, text], options)
+    first, second = parse_times([text, text], options)
     if first != second:
         raise DataError(f"'{text}' occurs twice in {options.timezone}. Write '{first}' or '{second}'.")
     return first
 
 
-def _every_time(texts: list[str], options: ReadOptions) -> pd.DatetimeIndex:
+def parse_times(texts: list[str], options: Reading) -> pd.DatetimeIndex:
     stamps = parse_stamps(pa.array(texts, pa.string()), options.day_first)
     if (unread := pd.isna(stamps.clock)).any():
         raise unreadable_time(f"'{texts[unread.argmax()]}'")

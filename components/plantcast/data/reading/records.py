@@ -1,4 +1,4 @@
-"""What goes into a reader, what every format is turned into, and what comes out."""
+"""The raw table that every format is turned into, and the records that reading gives."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,23 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 import pyarrow as pa
 
-SIZE_CURE = "Export fewer tags, a shorter period or a longer interval."
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The plant file's keys that settle what the data leaves open. None: as the data shows."""
-
-    time: str | None = None
-    timezone: str | None = None
-    day_first: bool | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    tag: str | None = None
-    value: str | None = None
-    quality: str | None = None
-    good: tuple[str, ...] = ()
+SIZE_FIX = "Export fewer tags, a shorter period or a longer interval."
 
 
 @dataclass(frozen=True)

@@ -195,8 +195,8 @@ def _no_zone(name: str | None, offset: int | None) -> None:
 
 
 def _in_one_order(texts: pd.Series, as_written: pa.Array, day_first: bool | None) -> tuple[np.ndarray, bool | None]:
-    def read(layout: str) -> pd.Series:
-        short, full = (pd.to_datetime(texts, format=layout.format(year), errors="coerce") for year in "yY")
+    def read(schema: str) -> pd.Series:
+        short, full = (pd.to_datetime(texts, format=schema.format(year), errors="coerce") for year in "yY")
         return short.fillna(full).dt.as_unit("us")
 
     def example(where: pd.Series) -> str:

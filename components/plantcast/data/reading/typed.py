@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...names import match_names
+from ...config import Reading
+from ...utils.names import match_names
 from ..size_limits import check_size
 from .columns import tidy_name
-from .records import SIZE_CURE, RawTable, ReadOptions
+from .records import SIZE_FIX, RawTable
 
 _BATCH_CELLS = 1 << 22
 
@@ -24,13 +25,13 @@ def parquet_table(file: io.BufferedReader) -> RawTable:
 
     parquet = ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
     names = [tidy_name(name) for name in parquet.schema_arrow.names]
-    check_size("The table", parquet.metadata.num_rows, len(names) - 1, SIZE_CURE)
+    check_size("The table", parquet.metadata.num_rows, len(names) - 1, SIZE_FIX)
     batches = parquet.iter_batches(batch_size=_BATCH_CELLS // (len(names) + 1))
     return RawTable(names, (batch.columns for batch in batches))
 
 
-def frame_table(frame: pd.DataFrame, options: ReadOptions) -> RawTable:
-    check_size("The table", len(frame), frame.shape[1] - 1, SIZE_CURE)
+def frame_table(frame: pd.DataFrame, options: Reading) -> RawTable:
+    check_size("The table", len(frame), frame.shape[1] - 1, SIZE_FIX)
     names = [tidy_name(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
     time = options.time or "time"

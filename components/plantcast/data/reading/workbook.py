@@ -8,11 +8,12 @@ from itertools import islice
 
 import pyarrow as pa
 
+from ...config import Reading
 from ...errors import DataError
-from ...names import match_names, suggest
+from ...utils.names import match_names, suggest
 from ..size_limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
 from .header import find_header
-from .records import RawTable, ReadOptions
+from .records import RawTable
 from .typed import objects_to_arrow
 
 _BATCH_ROWS = 10_000
@@ -23,7 +24,7 @@ def is_workbook(file: io.BufferedReader) -> bool:
     return file.peek().startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def sheet_tables(file: io.BufferedReader, options: ReadOptions) -> Iterator[tuple[str, RawTable, list[str]]]:
+def sheet_tables(file: io.BufferedReader, options: Reading) -> Iterator[tuple[str, RawTable, list[str]]]:
     """The name, table and notes of the chosen sheet, or else of each visible one."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from ...errors import ConfigError, DataError
-from ...names import listing
+from ...errors import DataError
+from ...utils.names import listing
 from .times import Stamps
 
 
@@ -22,10 +22,7 @@ def to_index(stamps: Stamps, timezone: str | None, notes: list[str]) -> pd.Datet
                 "Set `timezone` in the plant file."
             )
         return clock.tz_localize("UTC")
-    try:
-        zone = ZoneInfo(timezone)
-    except (KeyError, ValueError, OSError) as error:
-        raise ConfigError(f"Unknown `timezone` '{timezone}'. Use a name such as Europe/Berlin.") from error
+    zone = ZoneInfo(timezone)
     moments = stamps.clock.copy()
     moments[~stamps.is_utc] = _localised(clock[~stamps.is_utc], zone, notes).tz_convert(None)
     return pd.DatetimeIndex(moments, name="time").tz_localize("UTC").tz_convert(zone)

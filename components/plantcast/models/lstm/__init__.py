@@ -1,5 +1,1 @@
-"""An LSTM layer with a choice of activations and recurrent dropout."""
-
-from .layer import LSTMLayer
-
-__all__ = ["LSTMLayer"]
+"""Numba kernels for an LSTM with a choice of activations and recurrent dropout."""

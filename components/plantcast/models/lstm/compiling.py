@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import extending, njit
 
-from ...compiling import compiled
+from ...utils.numba_cache import compiled
 
 # The kernels allocate nothing, so they can do without reference counts, which cost more than a vector's work.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -1,0 +1,75 @@
+"""Training a model in this process, with no store."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..config import Area
+from ..config.loader import resolve_area
+from ..config.records import AreaReading, Reading, Sources, as_sources
+from ..config.section import Section, Tags, validated
+from ..data.reading import Records, records_from_frame
+from ..data.sources import read_sources
+from ..data.step_inference import infer_step
+from ..errors import ConfigError
+from ..training import pipeline
+from ..training.tracker import Tracker
+from .model import Model, Time
+
+_TRAINING_LOGGERS = ("lightning_fabric", "optuna", "pytorch_lightning")
+
+
+class _Source(Section):
+    source: Sources
+    ignore: Tags = ()
+
+
+def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, progress: bool) -> Model:
+    """`records` is a DataFrame, or whatever the key `source` takes. `keys` are an area's."""
+    if "source" in keys or not isinstance(records, pd.DataFrame | str | Path | list | dict):
+        raise ConfigError("Give the records as the first argument: a DataFrame, a path or another `source`.")
+    is_frame = isinstance(records, pd.DataFrame)
+    keys = resolve_area((_keys_of_index(records) if is_frame else {"source": records}) | keys, trials)
+    # A mistake in a key is named before a large file is read.
+    validated(Area, {"time": "time", "step": "1h"} | keys)
+    read = _read(records, keys)
+    area = validated(Area, {"time": read.time} | keys | ({} if "step" in keys else {"step": infer_step(read.values)}))
+    job = pipeline.Job(
+        area, Tracker("fit", partial(print, file=sys.stderr, flush=True)) if progress else Tracker("fit")
+    )
+    with _quiet_libraries():
+        result = pipeline.train(job, pipeline.read_and_validate(job, None if until is None else str(until), read))
+    return Model(result.forecaster(), job.tracker.summary.model_copy, area, read if is_frame else None)
+
+
+def _keys_of_index(frame: pd.DataFrame) -> dict[str, str]:
+    if not isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        return {}
+    zone = getattr(getattr(frame.index, "tz", None), "key", None)  # a fixed offset has no name
+    return {"time": str(frame.index.name or "time")} | ({"timezone": zone} if zone else {})
+
+
+def _read(records: Any, keys: dict[str, Any]) -> Records:
+    reading = Reading(**{key: keys[key] for key in AreaReading.model_fields if key in keys})
+    if isinstance(records, pd.DataFrame):
+        return records_from_frame(records, reading)
+    given = validated(_Source, {key: keys[key] for key in _Source.model_fields if key in keys})
+    return read_sources(as_sources(given.source), reading, given.ignore)
+
+
+@contextmanager
+def _quiet_libraries() -> Iterator[None]:
+    """Lightning and Optuna would print several lines for each trial."""
+    with ExitStack() as restore, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|great_expectations")
+        for logger in map(logging.getLogger, _TRAINING_LOGGERS):
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield

@@ -1,0 +1,212 @@
+"""A trained model, and every question that it answers. It needs neither MLflow nor torch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+
+import pandas as pd
+
+from ..config import Area
+from ..config.section import validated
+from ..data.reading import Records, parse_time, parse_times, read_records, read_times, records_from_frame
+from ..data.schema import TableSchema
+from ..data.sources import read_source
+from ..errors import ConfigError
+from ..evaluation.backtester import Backtester
+from ..evaluation.scores import headline_scores, measurements_in
+from ..forecaster.backtest import backtest
+from ..forecaster.context import ForecastContext
+from ..forecaster.forecaster import Forecaster
+from ..forecaster.records import resolve_origin
+from ..forecaster.storage import forecaster_files, load_forecaster
+from ..forecaster.table import FORECAST_COLUMNS
+from ..forecaster.training_summary import TrainingSummary
+from ..report.data import GateReport, ReportData
+from ..utils.files import write_files
+from ..utils.names import listing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..control.recommend import Recommendation
+    from ..control.what_if import Comparison
+
+Table: TypeAlias = pd.DataFrame | Path | str | Records  # with a time column or index, read by the rules for data files
+Time: TypeAlias = str | pd.Timestamp | None
+
+_DEFAULT_ORIGINS = 1000
+
+
+class _TableAndNotes(NamedTuple):
+    table: pd.DataFrame
+    notes: list[str]  # what a reader must know to trust it
+
+
+class Forecast(_TableAndNotes):
+    """One forecast or a backtest. It unpacks as `table, notes`."""
+
+    _shown: tuple[pd.DataFrame, TableSchema]
+
+    def with_measurements(self, measured: pd.DataFrame, schema: TableSchema) -> Self:
+        self._shown = measured, schema
+        return self
+
+    def plot(self) -> "Figure":
+        """Each target's measurements, with the forecast or with a backtest's last few."""
+        from ..evaluation.plots import plot_forecasts  # Matplotlib is slow to import
+
+        return plot_forecasts(self.table, *self._shown, f"Forecasts from origins up to {self.table['origin'].iloc[-1]}")
+
+
+class Registration(NamedTuple):
+    name: str
+    version: int
+    gate: Callable[[Callable[[], pd.DataFrame]], GateReport]  # takes a function that reads the records
+
+
+class Model:
+    """Each method starts from the last record, or from `at`. `records` replaces the model's own, if it has any."""
+
+    def __init__(
+        self,
+        forecaster: Forecaster,
+        read_summary: Callable[[], TrainingSummary],
+        area: Area | None = None,
+        records: Records | None = None,
+        registration: Registration | None = None,
+    ) -> None:
+        self.forecaster, self.schema, self.area, self.registration = forecaster, forecaster.schema, area, registration
+        self._read_summary, self._records, self._reading = read_summary, records, (area or self.schema).reading
+
+    def __repr__(self) -> str:
+        if self.registration:
+            return f"{self.registration.name} version {self.registration.version}"
+        return f"Model of {', '.join(self.schema.targets)}, fitted up to {self.forecaster.fitted_until}"
+
+    @cached_property
+    def summary(self) -> TrainingSummary:
+        return self._read_summary()
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """On the test period, before the refit. Errors are the MAE relative to persistence."""
+        return headline_scores(self.summary.test_forecasts)
+
+    def forecast(
+        self, plan: Table | None = None, *, at: Time = None, records: Table | None = None, plan_in_records: bool = False
+    ) -> Forecast:
+        """With `plan_in_records` and no `plan`, the rows after the origin are the plan."""
+        values, from_rows = self._values(records), plan_in_records and plan is None
+        context = ForecastContext.of(self.forecaster, values, self._time(at), from_rows)
+        planned = context.plan_in(values) if from_rows else self._optional(plan)
+        if from_rows and at is None and planned is not None and context.origin != resolve_origin(self.schema, values):
+            context.notes.append(
+                f"The rows after {context.origin} were read as the plan. If they are past, set `origin`."
+            )
+        times = context.recent.index
+        measured = pd.DataFrame(context.measured[-len(times) :], times, list(self.schema.targets))
+        return Forecast(*context.forecast(planned)).with_measurements(measured, self.schema)
+
+    def backtest(
+        self,
+        origins: Sequence[Time] | Path | str | None = None,
+        *,
+        records: Table | None = None,
+        allow_fitted: bool = False,
+    ) -> Forecast:
+        """From each of `origins`, a list or a file of times; by default from the records since the fit."""
+        backtester = Backtester(self.forecaster, self._values(records))
+        if isinstance(origins, Path | str):
+            times = read_times(Path(origins), self._reading)
+        elif origins is not None:
+            times = parse_times(list(map(str, origins)), self._reading)
+        elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS)):
+            note = (
+                "Too little was measured since the fit, so these are the stored test forecasts, made before the refit."
+            )
+            stored = self.summary.test_forecasts
+            return Forecast(stored[list(FORECAST_COLUMNS)], [note]).with_measurements(
+                measurements_in(stored), self.schema
+            )
+        table, notes = backtest(self.forecaster, backtester.records, times, allow_fitted)
+        measured = pd.DataFrame(backtester.outcomes.actual, backtester.table.index, list(self.schema.targets))
+        return Forecast(table, notes).with_measurements(
+            measured[table["origin"].min() : table["time"].max()], self.schema
+        )
+
+    def what_if(self, plans: Mapping[str, Table], *, at: Time = None, records: Table | None = None) -> "Comparison":
+        """Each plan is a short form such as `T1=+2`, or a table of the tags that it changes."""
+        from ..control.what_if import what_if
+
+        read = {name: plan if isinstance(plan, str) else self._read(plan) for name, plan in plans.items()}
+        return what_if(ForecastContext.of(self.forecaster, self._values(records), self._time(at)), read)
+
+    def recommend(
+        self,
+        goals: str | Sequence[str],
+        *,
+        known: Table | None = None,
+        at: Time = None,
+        records: Table | None = None,
+        plan_in_records: bool = False,
+        **options: Any,
+    ) -> "Recommendation":
+        """`options` are `weights`, `limits`, `rates`, `controls`, `move_cost` and `extrapolate`."""
+        from ..control.recommend import RecommendOptions, recommend  # SciPy's solvers are slow to import
+
+        checked, values = validated(RecommendOptions, {"goals": goals, **options}), self._values(records)
+        context = ForecastContext.of(self.forecaster, values, self._time(at))
+        planned = context.plan_in(values) if plan_in_records and known is None else self._optional(known)
+        return recommend(context, checked, (self.area or self.schema).tags, planned)
+
+    def report(self, *, at: Time = None, records: Table | None = None) -> str:
+        """The report, as one HTML page."""
+        values = self._values(records)
+        return self.report_from(ForecastContext.of(self.forecaster, values, self._time(at)), values)
+
+    def report_from(self, context: ForecastContext, records: pd.DataFrame | None = None) -> str:
+        """The gate reads `records`, or else the source, up to the context's origin."""
+        from ..report.page import render
+
+        if not (registration := self.registration):
+            return render(
+                ReportData(f"Model of {listing(self.schema.targets, 4)}", None, context, self.summary, GateReport())
+            )
+        gate = registration.gate(lambda: (self._values(None) if records is None else records).loc[: context.origin])
+        return render(ReportData(registration.name, registration.version, context, self.summary, gate))
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model, but none of its records, to a folder that `plantcast.load` opens."""
+        try:
+            write_files(Path(folder).expanduser(), forecaster_files(self.forecaster) | self.summary.files())
+        except OSError as error:
+            raise ConfigError(f"Cannot save the model in {folder}: {error.strerror}.") from None
+
+    def _values(self, records: Table | None) -> pd.DataFrame:
+        if (records := self._records if records is None else records) is not None:
+            return self._read(records)
+        if self.area is None:
+            raise ConfigError("A model that was loaded from a folder has no records of its own. Pass `records=`.")
+        return read_source(self.area).values
+
+    def _read(self, table: Table) -> pd.DataFrame:
+        if isinstance(table, Records):
+            return table.values
+        if isinstance(table, pd.DataFrame):
+            return records_from_frame(table, self._reading).values
+        if not isinstance(table, str | Path):
+            raise ConfigError(f"Give records and plans as a DataFrame or a path, not as {type(table).__name__}.")
+        return read_records(Path(table), self._reading).values
+
+    def _optional(self, table: Table | None) -> pd.DataFrame | None:
+        return None if table is None else self._read(table)
+
+    def _time(self, time: Time) -> pd.Timestamp | None:
+        return None if time is None else parse_time(str(time), self._reading)
+
+
+def load(folder: str | Path) -> Model:
+    """A model that `Model.save` wrote, or the folder `forecaster` of a registered one."""
+    folder = Path(folder).expanduser()
+    return Model(load_forecaster(folder), partial(TrainingSummary.from_files, TrainingSummary.read_files(folder)))

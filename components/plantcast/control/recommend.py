@@ -1,0 +1,128 @@
+"""A control plan towards goals, with what a reader must know before following it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ..config import TagRules
+from ..config.section import Section, Tags
+from ..errors import ConfigError
+from ..forecaster.context import ForecastContext
+from ..utils.names import listing, match_names
+from .bounds import control_bounds
+from .optimiser import Goals, Optimiser
+from .parsing import Span, find_tag, parse_amounts, parse_spans
+from .what_if import HOLD, Comparison, extrapolations
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+RECOMMENDED = "recommended"
+_TOLERANCE = 0.1  # of a target's deviation: a smaller miss is none, and a smaller effect is none either
+_LAST_SHARE = 0.25  # of the horizon: a goal is met if it is met there
+
+
+class RecommendOptions(Section):
+    goals: Annotated[Tags, Field(min_length=1, max_length=200, description="`F45=22`, `F45=20..24` or `AC<=0.35`.")]
+    weights: Annotated[Tags, Field(max_length=200, description="`AC=3` makes that goal count three times.")] = ()
+    limits: Annotated[Tags, Field(max_length=200, description="`T1=63..69`, beside the plant file's limits.")] = ()
+    rates: Annotated[Tags, Field(max_length=200, description="`T1=0.5`: the most it may move in one step.")] = ()
+    controls: Annotated[Tags, Field(max_length=200, description="Move only these.")] = ()
+    move_cost: Annotated[float, Field(ge=0, le=1e6, description="Higher gives fewer and smaller moves.")] = 0.05
+    extrapolate: Annotated[bool, Field(description="Let controls leave the range that the model was trained on.")] = (
+        False
+    )
+
+
+class Recommendation(NamedTuple):
+    plan: pd.DataFrame  # each control by time
+    comparison: Comparison  # of `hold` and `recommended`
+    goals: dict[str, Span]
+    met: dict[str, bool]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.comparison.notes
+
+    def plot(self) -> "Figure":
+        return self.comparison.plot(self.goals)
+
+
+def recommend(
+    context: ForecastContext,
+    options: RecommendOptions,
+    rules: Mapping[str, TagRules],
+    known: pd.DataFrame | None = None,
+) -> Recommendation:
+    """`known` plans the tags that are not controls, which otherwise hold. `rules` are the plant file's."""
+    schema = context.schema
+    if not schema.controls:
+        raise ConfigError("This model has no controls to set. List some under `controls` in the plant file, and train.")
+    spans = parse_spans(options.goals, schema.targets, "target")
+    goals = _goals(context, spans, parse_amounts(options.weights, tuple(spans), "goal for"))
+    bounds, notes = control_bounds(
+        context,
+        rules,
+        parse_spans(options.limits, schema.controls, "control"),
+        parse_amounts(options.rates, schema.controls, "control"),
+        [find_tag(name, schema.controls, "control") for name in options.controls],
+        options.extrapolate,
+    )
+    held = context.read_plan(known, partial=True)[0].copy()
+    held[:, : len(schema.controls)] = context.hold_plan[:, : len(schema.controls)]
+    given = match_names(schema.known, () if known is None else known.columns)
+    if left_out := [tag for tag in schema.known if tag not in given]:
+        notes.append(f"No plan was given for {listing(left_out)}, so they hold their last values.")
+
+    optimiser = Optimiser(context, held, bounds) if bounds else None
+    plan = optimiser.best_plan(goals, options.move_cost) if optimiser else held
+    if optimiser:
+        notes += _without_effect(optimiser, goals)
+    met = _met(context, goals, plan)
+    for place in np.flatnonzero(~met):
+        notes.append(_shortfall(context, optimiser, Goals(*(each[[place]] for each in goals)), plan))
+    notes += extrapolations(context, RECOMMENDED, plan)
+    comparison = Comparison.of(context, {HOLD: held, RECOMMENDED: plan}, notes)
+    controls = comparison.plans[RECOMMENDED][list(schema.controls)]
+    return Recommendation(controls, comparison, spans, dict(zip(spans, met.tolist(), strict=True)))
+
+
+def _goals(context: ForecastContext, spans: Mapping[str, Span], weights: Mapping[str, float]) -> Goals:
+    if not all(1e-6 <= weight <= 1e6 for weight in weights.values()):
+        raise ConfigError("A goal's weight must be from 1e-6 to 1e6. To drop a goal, leave it out.")
+    targets = np.array([context.schema.targets.index(tag) for tag in spans])
+    low, high = np.array(list(spans.values())).T
+    return Goals(targets, low, high, [weights.get(tag, 1.0) for tag in spans] / _deviations(context, targets))
+
+
+def _deviations(context: ForecastContext, targets: np.ndarray) -> np.ndarray:
+    return context.forecaster.model.preprocessor.statistics.spread[targets]
+
+
+def _late(context: ForecastContext, plan: np.ndarray) -> np.ndarray:
+    """The forecast over the last part of the horizon."""
+    return context.predict(plan).values[0, -int(np.ceil(_LAST_SHARE * len(plan))) :]
+
+
+def _met(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray:
+    return goals.misses(_late(context, plan)).mean(axis=0) <= _TOLERANCE * _deviations(context, goals.targets)
+
+
+def _shortfall(context: ForecastContext, optimiser: Optimiser | None, goal: Goals, plan: np.ndarray) -> str:
+    """Trying the goal alone, with free movement, tells what is out of reach from what was traded away."""
+    tag, late = context.schema.targets[goal.targets[0]], _late(context, plan)
+    wanted, miss = Span(goal.low[0], goal.high[0]), goal.misses(late).mean()
+    outcome = f"late in the horizon it averages {late[:, goal.targets[0]].mean():.4g}, and misses by {miss:.3g}"
+    if optimiser and _met(context, goal, optimiser.best_plan(goal, 0.0)).all():
+        return f"The goal for {tag} ({wanted}) gives way to other goals or to the cost of movement: {outcome}."
+    return f"The goal for {tag} ({wanted}) is out of reach within the controls' limits and rates: {outcome}."
+
+
+def _without_effect(optimiser: Optimiser, goals: Goals) -> list[str]:
+    effects = np.abs(optimiser.responses[..., goals.targets]).max(axis=1) * optimiser.scales[:, None]
+    weak = (effects < _TOLERANCE * _deviations(optimiser.context, goals.targets)).all(axis=1)
+    tags = [each.tag for each, is_weak in zip(optimiser.bounds, weak, strict=True) if is_weak]
+    return [f"The model finds next to no effect of {listing(tags)} on these goals."] if tags else []

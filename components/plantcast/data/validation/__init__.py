@@ -1,0 +1,1 @@
+"""Validating an area's table with Great Expectations."""

@@ -1,0 +1,62 @@
+"""Feature importance: how far the forecast moves when one tag is replaced by its mean."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..data.preprocessing import ModelInputs
+from ..forecaster.forecaster import PointModel
+from ..models.blocks import BLOCK
+from ..utils.threads import parallel_map, single_threaded
+
+_MAX_TAGS = 20
+_PERIODS, _ORIGINS_IN_PERIOD = 5, 6
+OTHERS = "all other tags together"
+
+
+def feature_importance(model: PointModel, data: ModelInputs) -> pd.DataFrame:
+    """[tags, targets]: the mean shift in plant units with the tag at its mean, over origins spread through `data`.
+
+    A target's present level is not counted as its own influence. Empty if `data` is shorter than a horizon.
+    """
+    schema, last = data.schema, len(data.step_numbers) - 1 - data.schema.horizon
+    if last < 0:
+        return pd.DataFrame(columns=list(schema.targets), dtype=float)
+    ends = np.linspace(last // 4, last, _PERIODS).astype(int)[:, None]
+    # Origins that share a block share its work.
+    origins = np.unique(
+        (ends - data.step_numbers[ends] % BLOCK * np.linspace(0, 1, _ORIGINS_IN_PERIOD)).astype(int).clip(0)
+    )
+    if model.ensemble:  # adapting again without a tag would let the others stand in for it
+        with single_threaded():
+            fixed = [
+                replace(each, weights=each.adapted_weights(data, target, last), adaptation=0)
+                for target, each in enumerate(model.ensemble.linear)
+            ]
+        model = replace(model, ensemble=replace(model.ensemble, linear=fixed))
+    count, spread = len(schema.targets), model.preprocessor.statistics.spread
+
+    def changes_without(columns: np.ndarray) -> np.ndarray:
+        inputs = data.inputs.copy(order="F")
+        inputs[:, columns] = 0
+        levels = inputs[origins, None, :count] * spread[:count] if model.ensemble else 0
+        return model.predict(replace(data, inputs=inputs), origins).values - levels
+
+    ranked = _likeliest_first(model)
+    groups = {schema.columns[column]: np.array([column]) for column in ranked[:_MAX_TAGS]}
+    if len(ranked) > _MAX_TAGS:
+        groups[OTHERS] = ranked[_MAX_TAGS:]
+    whole, *hidden = parallel_map(changes_without, [ranked[:0], *groups.values()])
+    return pd.DataFrame([np.abs(each - whole).mean(axis=(0, 1)) for each in hidden], list(groups), schema.targets)
+
+
+def _likeliest_first(model: PointModel) -> np.ndarray:
+    """Columns by their weight in the linear models, since trying each of hundreds would take minutes."""
+    shares = np.zeros(len(model.preprocessor.schema.columns))
+    for linear in model.ensemble.linear if model.ensemble else ():
+        past, ahead = linear.features.history_terms[:, 0], linear.features.horizon_terms[:, 0]
+        columns = np.r_[np.resize(past, len(linear.weights) - len(ahead)), ahead]
+        sizes = np.bincount(columns, linear.weights**2 * linear.gram.diagonal(), len(shares))
+        shares = np.maximum(shares, sizes / max(sizes.sum(), 1e-30))
+    return np.argsort(-shares, kind="stable")

@@ -1,0 +1,1 @@
+"""The adaptive linear model: its features, their selection, and its fit."""

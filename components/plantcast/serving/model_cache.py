@@ -1,0 +1,76 @@
+"""The loaded champions. A new one takes over only when it is ready, so no request meets a gap."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..app.areas import PlantArea
+from ..app.model import Model
+from ..app.registered import open_version
+from ..data.reading import Records
+from ..errors import cause_of
+from ..registry.versions import CHAMPION
+
+logger = logging.getLogger(__name__)
+
+
+class Champion(NamedTuple):
+    version: int
+    model: Model
+
+
+class ModelCache:
+    def __init__(self, areas: Sequence[PlantArea]) -> None:
+        self._areas, self.store_answers = areas, True
+        self.loaded: dict[str, Champion | None] = {area.name: None for area in areas}
+        self.problems: dict[str, str | None] = dict.fromkeys(self.loaded)
+
+    def refresh(self) -> None:
+        for area in self._areas:
+            problem = None
+            try:
+                self._refresh(area)
+            except Exception as error:  # whatever the store does, the model in memory goes on answering
+                problem = cause_of(error)
+                if self.problems[area.name] is None:
+                    logger.warning("%s: cannot follow the champion, and will keep trying: %s", area.name, problem)
+            self.problems[area.name] = problem
+
+    @contextmanager
+    def polling(self, seconds: float) -> Iterator[None]:
+        stopped = threading.Event()
+
+        def poll() -> None:
+            while not stopped.wait(seconds):
+                self.refresh()
+
+        self.refresh()
+        threading.Thread(target=poll, daemon=True).start()
+        try:
+            yield
+        finally:
+            stopped.set()
+
+    def _refresh(self, area: PlantArea) -> None:
+        try:
+            number = area.registered.aliases().get(CHAMPION)
+        except Exception:
+            self.store_answers = False
+            raise
+        self.store_answers, present = True, self.loaded[area.name]
+        if number != (present.version if present else None):
+            self.loaded[area.name] = Champion(number, _warmed_up(open_version(area, number))) if number else None
+            logger.info("%s: %s", area.name, f"serving version {number}" if number else "the champion alias is gone")
+
+
+def _warmed_up(model: Model) -> Model:
+    """The first forecast compiles kernels, and shows that the model runs at all."""
+    times = model.schema.grid.after(model.forecaster.fitted_until, 2)
+    usual = np.tile(model.forecaster.model.preprocessor.statistics.center, (len(times), 1))
+    model.forecast(records=Records(pd.DataFrame(usual, times, list(model.schema.columns)), (), ()))
+    return model

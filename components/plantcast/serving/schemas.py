@@ -1,0 +1,92 @@
+"""The bodies of requests and responses."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, create_model
+
+from ..config.section import Section
+from ..control.recommend import RecommendOptions
+from ..control.what_if import MAX_PLANS
+from ..forecaster.table import FORECAST_COLUMNS
+
+Table = dict[str, list[Any]] | list[dict[str, Any]]
+
+
+class RecordsRequest(Section):
+    records: Annotated[
+        Table, Field(description="Raw records with the time column: a list a column, or an object a row.")
+    ]
+    origin: Annotated[str | None, Field(description="By default, the last record.")] = None
+
+
+class ForecastRequest(RecordsRequest):
+    plan: Annotated[Table | None, Field(description="The time and each planned tag, over the whole horizon.")] = None
+
+
+class WhatIfRequest(RecordsRequest):
+    plans: Annotated[
+        dict[Annotated[str, Field(max_length=200)], str | Table],
+        Field(max_length=MAX_PLANS, description="By name: a short form such as `T1=+2`, or a table."),
+    ]
+
+
+class RecommendRequest(RecommendOptions, RecordsRequest):
+    known: Annotated[Table | None, Field(description="The time and the known tags, which otherwise hold.")] = None
+
+
+ForecastRow: Any = create_model("ForecastRow", **FORECAST_COLUMNS)  # type: ignore[call-overload]
+PlanForecastRow: Any = create_model("PlanForecastRow", __base__=ForecastRow, plan=str)
+
+
+class AreaResponse(BaseModel):
+    area: str
+    version: int
+    notes: list[str]
+
+
+class ForecastResponse(AreaResponse):
+    """One forecast with its interval. With no `plan`, rows after the origin are the plan, or else controls hold."""
+
+    forecast: list[ForecastRow]
+
+
+class WhatIfResponse(AreaResponse):
+    """The forecast of each plan, and of `hold`, in which the planned tags keep their last values."""
+
+    forecasts: list[PlanForecastRow]
+
+
+class RecommendResponse(AreaResponse):
+    """The control plan that best meets the goals, with the forecasts of `recommended` and of `hold`."""
+
+    met: Annotated[
+        dict[str, bool], Field(description="Whether the forecast meets each goal; if not, `notes` says why.")
+    ]
+    plan: Annotated[list[dict[str, str | float]], Field(description="`time` and each control, a row a step.")]
+    forecasts: list[PlanForecastRow]
+
+
+class ServedModel(BaseModel):
+    version: int
+    fitted_until: str
+    time: str
+    step: str
+    horizon: int
+    targets: list[str]
+    controls: list[str]
+    planned: list[str]
+    columns: Annotated[list[str], Field(description="Every tag that the records must have; values may be null.")]
+    history_wanted: Annotated[int, Field(description="The steps up to the origin that the model reads.")]
+
+
+class ServedArea(BaseModel):
+    champion: ServedModel | None
+    problem: Annotated[str | None, Field(description="Why the registry's champion cannot be followed just now.")]
+
+
+class ServerHealth(BaseModel):
+    status: Annotated[str, Field(description="`ok`, or `degraded` if an area has no champion or has a problem.")]
+
+
+class ErrorResponse(BaseModel):
+    detail: str

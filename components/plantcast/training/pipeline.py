@@ -1,0 +1,199 @@
+"""The training pipeline: read, validate, preprocess, pretrain, search, evaluate and refit.
+
+Each step is a plain function of a `Job`. The job's runner decides whether it becomes a Prefect task.
+"""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import optuna
+
+from ..config import Area
+from ..data.reading import Records
+from ..data.table import AreaTable, read_area
+from ..data.validation.findings import ValidationReport
+from ..data.validation.suites import suite_files
+from ..evaluation.scores import headline_scores
+from ..forecaster.forecaster import Forecaster
+from ..forecaster.training_summary import RunRecord
+from ..models.encoder import Encoder
+from ..models.ensemble import fit_ensemble
+from ..utils.cache import cached
+from ..utils.state import state_from_bytes, state_to_bytes
+from ..utils.threads import single_threaded
+from .allocator import return_freed_memory
+from .checkpoints import Checkpoints, with_checkpoints
+from .dataset import Dataset
+from .evaluation import TestResult, score_on_test
+from .preprocessing import choose_cleaning
+from .pretraining import Pretrained, fit_autoencoder
+from .refit import Refitted, refit_on_all_records
+from .runner import Runner
+from .search import BestTrial, TrialResult, find_best_trial
+from .space import check_settings
+from .tracker import Tracker, cleaning_counts, network_record, pretraining_record, settings_record
+from .trainer import NetworkTrainer
+
+_MAX_FINDINGS_SHOWN = 5
+_VALIDATION_LOCK = threading.Lock()  # with a cluster, areas run in threads, and Great Expectations keeps global state
+
+
+class Job:
+    """One area's settings, and the services that its steps use. With the defaults, nothing is written to disk."""
+
+    def __init__(self, area: Area, tracker: Tracker, runner: Runner | None = None, cache: Path | None = None) -> None:
+        self.area, self.tracker, self.runner, self.cache = area, tracker, runner or Runner(), cache
+        self.checkpoints: Checkpoints | None = None
+        self.open_study: Callable[[], optuna.Study] | None = None
+
+    @property
+    def data_digest(self) -> str:
+        return self.tracker.summary.tags["data_digest"]
+
+
+class TrainingResult(NamedTuple):
+    dataset: Dataset
+    test: TestResult
+    refitted: Refitted | None
+
+    def forecaster(self) -> Forecaster:
+        assert self.refitted
+        model, controls, drift = self.refitted
+        return Forecaster(model, self.test.intervals, self.dataset.last_time, controls, drift)
+
+
+def read_and_validate(job: Job, until: str | None, records: Records | None = None) -> AreaTable:
+    """`records` replaces the area's source."""
+    job.tracker.log(settings_record(job.area, until))
+    table = job.runner.step(read, job, until, records)
+    job.runner.step(validate, job, table)
+    return table
+
+
+@single_threaded()
+def train(job: Job, table: AreaTable, should_refit: Callable[[BestTrial], bool] = bool) -> TrainingResult:
+    step, network = job.runner.step, job.area.network
+    dataset = step(preprocess, job, table)
+    pretrained = step(pretrain, job, dataset) if network is None or network.features == "encoder" else None
+    return_freed_memory(table.values.size)
+    best = step(search, job, dataset, pretrained)
+    test = step(evaluate, job, dataset, best)
+    return_freed_memory(table.values.size)
+    refitted = step(refit, job, dataset, best, pretrained) if should_refit(best) else None
+    return_freed_memory(table.values.size)
+    return TrainingResult(dataset, test, refitted)
+
+
+def read(job: Job, until: str | None, records: Records | None) -> AreaTable:
+    table = read_area(job.area, until, records)
+    times, tags = table.values.index, table.values.shape[1]
+    span = {"data_from": str(times[0]), "data_to": str(times[-1])} if len(times) else {}
+    job.tracker.log(RunRecord(params={"rows": len(times), "tags": tags}, tags={"data_digest": table.digest(), **span}))
+    job.tracker.progress("read", f"{len(times):,} steps of {job.area.step}, {tags} tags")
+    return table
+
+
+def validate(job: Job, table: AreaTable) -> None:
+    suites = suite_files(job.area.expectations)
+
+    def run_suites(folder: Path | None) -> bytes:
+        from ..data.validation.expectations import run_expectations  # slow to import, and not needed if cached
+
+        with _VALIDATION_LOCK:
+            return run_expectations(table, suites, folder).model_dump_json(indent=1).encode()
+
+    doubled = [times.asi8.tolist() for times in (table.repeated_times, table.conflicting_times)]
+    read_as = [table.schema.model_dump_json(), table.notes, table.absent, doubled]
+    depends_on = [job.data_digest, read_as, [path.read_bytes() for path in suites.values()]]
+    with cached(job.cache, "validation", "report.json", depends_on, run_suites) as entry:
+        report = ValidationReport.model_validate_json(entry.content)
+        job.tracker.log_validation(lines := report.lines(), entry.folder)
+    job.tracker.log(
+        RunRecord(metrics={"validation_findings": len(report.findings)}, tags={"validation_reused": entry.reused})
+    )
+    report.raise_if_stopped()
+    check_settings(job.area, table.schema)
+    job.tracker.progress("validate", f"passed{' (reused)' * entry.reused}; notes: {len(lines)}")
+    for line in lines[:_MAX_FINDINGS_SHOWN]:
+        job.tracker.progress("", line)
+    if len(lines) > _MAX_FINDINGS_SHOWN:
+        job.tracker.progress("", "The rest are in the report, and `plantcast check` prints them.")
+
+
+def preprocess(job: Job, table: AreaTable) -> Dataset:
+    dataset = job.runner.compute(choose_cleaning, table, job.area)
+    times, split, cleaning = dataset.table.index, dataset.split, dataset.preprocessor.cleaning
+    periods = {"validation_from": str(times[split.validation.start]), "test_from": str(times[split.test.start])}
+    job.tracker.log(RunRecord(params=cleaning.model_dump() | periods))
+    job.tracker.log_cleaning(cleaning_counts(dataset))
+    outliers = f"outlier z {cleaning.outlier_z} ({dataset.data.outliers.sum():,} removed)"
+    job.tracker.progress(
+        "preprocess", f"{outliers}, smoothing {cleaning.smoothing}, test period from {periods['test_from']}"
+    )
+    return dataset
+
+
+def pretrain(job: Job, dataset: Dataset) -> Pretrained:
+    def fit(_: Path | None) -> bytes:
+        return state_to_bytes(job.runner.compute(fit_autoencoder, dataset, job.area).to_state())
+
+    settings = job.area.model_dump_json(include={"autoencoder", "split", "seed", "accelerator"})
+    depends_on = [job.data_digest, settings, dataset.schema.model_dump_json(), dataset.preprocessor.cleaning]
+    with cached(job.cache, "pretraining", "autoencoder.safetensors", depends_on, fit) as entry:
+        pretrained = Pretrained.from_state(state_from_bytes(entry.content), dataset.schema)
+    job.tracker.log(record := pretraining_record(pretrained, entry.reused))
+    name = f"autoencoder {record.params['autoencoder']}{' (reused)' * entry.reused}"
+    job.tracker.progress("pretrain", f"{name}, reconstruction error {pretrained.curve.best:.3f}")
+    return pretrained
+
+
+def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> BestTrial:
+    area, tracker, restored = job.area, job.tracker, set[int]()
+    trainer = job.runner.compute(open_trainer, dataset, area, pretrained.encoder if pretrained else None)
+    if trainer.base and (score := trainer.base_score) is not None:
+        tracker.log(RunRecord(metrics={"val_relative_mae_base": score}))
+        tracker.progress(
+            "search", f"base forecast   {trainer.base.ensemble.n_parameters:>6,} parameters  validation {score:.3f}"
+        )
+
+    def report(result: TrialResult) -> None:
+        record, outcome = network_record(result.architecture, result.trained), "diverged"
+        record.tags = {"optuna_trial": str(result.number), "state": result.state.name.lower()}
+        tracker.log_trial(record)
+        if trained := result.trained:
+            outcome = f"{trained.model.n_parameters:>6,} parameters  validation {trained.curve.best:.3f}"
+            outcome += "  (pruned)" * trained.curve.pruned + "  (kept)" * (result.number in restored)
+        total = 1 if area.network else area.search.trials
+        tracker.progress("search", f"{result.number + 1:>2}/{total} {result.architecture.family:<9} {outcome}")
+
+    study = job.open_study() if job.open_study and not area.network else None
+    with job.runner.trials(trainer) as launch:
+        if job.checkpoints:
+            launch = with_checkpoints(launch, trainer, job.checkpoints, restored)
+        best = find_best_trial(trainer, area, study, launch, report)
+    tracker.log(network_record(best.trained.model.network.architecture, best.trained))
+    tracker.log(RunRecord(metrics={"val_relative_mae_shrunk": best.score}, tags={"winning_trial": best.number}))
+    return best
+
+
+def open_trainer(dataset: Dataset, area: Area, encoder: Encoder | None) -> NetworkTrainer:
+    """Fits the ensemble, if the area's networks are anchored on its base forecast."""
+    anchored = area.network.anchored if area.network else area.search.sampler != "paper"
+    base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), area.base) if anchored else None
+    return NetworkTrainer(dataset, encoder, base, area.accelerator)
+
+
+def evaluate(job: Job, dataset: Dataset, best: BestTrial) -> TestResult:
+    test = job.runner.compute(score_on_test, dataset, best.trained.model, job.area.interval)
+    job.tracker.log_test(test.forecasts, dataset.schema)
+    job.tracker.log(RunRecord(metrics=(scores := headline_scores(test.forecasts))))
+    errors = f"{scores['test_relative_mae']:.3f} of persistence's (ridge {scores['test_relative_mae_ridge']:.3f})"
+    job.tracker.progress("evaluate", f"trial {best.number + 1} won; its test error is {errors}")
+    return test
+
+
+def refit(job: Job, dataset: Dataset, best: BestTrial, pretrained: Pretrained | None) -> Refitted:
+    encoder_epochs = pretrained.curve.best_epoch if pretrained else job.area.autoencoder.epochs
+    return job.runner.compute(refit_on_all_records, dataset, job.area, best.trained, encoder_epochs)

@@ -1,0 +1,101 @@
+"""What the pipeline reports as it runs. A trial's record uses the same names as the whole run's."""
+
+import logging
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..config import Architecture, Area
+from ..data.schema import TableSchema
+from ..forecaster.training_summary import RunRecord, TrainingSummary
+from ..models.families import family
+from ..provenance import source_digest
+from .dataset import Dataset
+from .pretraining import Pretrained
+from .trainer import TrainedNetwork
+
+logger = logging.getLogger(__name__)
+
+
+class Tracker:
+    """Collects a summary, and passes lines of progress to `show`. Subclasses also write to a store."""
+
+    def __init__(self, name: str = "", show: Callable[[str], object] = logger.info) -> None:
+        self.name, self.summary, self._show, self._started = name, TrainingSummary(), show, time.monotonic()
+
+    def progress(self, step: str, message: str) -> None:
+        self._show(f"{self.name} {time.monotonic() - self._started:4.0f}s  {step:<10} {message}")
+
+    def log(self, record: RunRecord) -> None:
+        self.summary.update(record)
+
+    def log_trial(self, record: RunRecord) -> None:
+        self.summary.trials.append(record)
+
+    def log_validation(self, findings: list[str], files: Path | None) -> None:
+        self.summary.findings = findings
+
+    def log_cleaning(self, counts: list[dict[str, Any]]) -> None:
+        self.summary.cleaning = counts
+
+    def log_test(self, forecasts: pd.DataFrame, schema: TableSchema) -> None:
+        self.summary.test_forecasts = forecasts
+
+
+def settings_record(area: Area, until: str | None) -> RunRecord:
+    params = area.model_dump(include={"seed", "step", "horizon", "preset"}) | {"until": until}
+    return RunRecord(params=params, tags={"code_version": f"{version('plantcast')}+{source_digest()}"})
+
+
+def cleaning_counts(dataset: Dataset) -> list[dict[str, Any]]:
+    statistics, counts = dataset.preprocessor.statistics, []
+    for index, (tag, column) in enumerate(dataset.table.items()):
+        values, low, high = column.to_numpy(), float(statistics.lowest[index]), float(statistics.highest[index])
+        counts.append(
+            {
+                "tag": tag,
+                "missing": int(np.isnan(values).sum()),
+                "invalid": int(((values < low) | (values > high)).sum()),
+            }
+            | {"outliers": int(dataset.data.outliers[index]), "lowest_valid": low, "highest_valid": high}
+            | {"read_by_model": bool(statistics.spread[index])}
+        )
+    return counts
+
+
+def pretraining_record(pretrained: Pretrained, reused: bool) -> RunRecord:
+    curve = pretrained.curve
+    return RunRecord(
+        params={"autoencoder": "-".join(map(str, pretrained.encoder.shape.sizes))},
+        metrics={"autoencoder/val_rmse": curve.best, "autoencoder/live_code_units": pretrained.live_units()},
+        curves={"autoencoder/epoch_train_rmse": curve.train, "autoencoder/epoch_val_rmse": curve.validation},
+        tags={"pretraining_reused": reused},
+    )
+
+
+def network_record(architecture: Architecture, trained: TrainedNetwork | None) -> RunRecord:
+    """The architecture is flattened into parameters that sort and plot well. A diverged network has only those."""
+    unused = set() if family(architecture.family).convolutional else {"filters", "kernel"}
+    params = architecture.model_dump(exclude={"units", "cells", *unused})
+    params = {key: round(value, 4) if isinstance(value, float) else value for key, value in params.items()}
+    params |= {f"units_{layer}": units for layer, units in enumerate(architecture.units, 1)}
+    params |= {f"cell_{layer}": cell for layer, cell in enumerate(architecture.cells, 1)}
+    if trained is None:
+        return RunRecord(params=params)
+    network, curve = trained.model.network, trained.curve
+    metrics = {
+        "val_relative_mae": curve.best,
+        "parameters": trained.model.n_parameters,
+        "network_parameters": network.n_parameters,
+        "encoder_parameters": network.encoder.n_parameters if network.encoder else 0,
+        "epochs": len(curve.train),
+        "best_epoch": curve.best_epoch,
+        "fit_seconds": trained.seconds,
+    }
+    curves = {"epoch_train_loss": curve.train, "epoch_val_relative_mae": curve.validation}
+    return RunRecord(params=params | {"network_seed": trained.seed}, metrics=metrics, curves=curves)

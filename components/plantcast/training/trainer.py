@@ -1,0 +1,139 @@
+"""Training one network. All networks of a dataset share its features and base forecasts."""
+
+import threading
+import time
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..config import Architecture, Recipe
+from ..forecaster.forecaster import PointModel
+from ..models.encoder import Encoder
+from ..models.ensemble import FittedEnsemble
+from ..models.linear.design import typical_error
+from ..models.network import Network, ResidualCorrector, Widths, build_network, network_columns
+from ..models.windows import Windows
+from ..nn.autoencoder import torch_code
+from ..nn.dropout import Dropout
+from ..nn.network import NetworkModule
+from ..nn.weights import export
+from ..utils.state import State
+from .dataset import Dataset
+from .learner import Batches, LearningCurve, Pruner, learn, masked_loss
+
+
+class TrainedNetwork(NamedTuple):
+    model: PointModel
+    seed: int
+    curve: LearningCurve
+    seconds: float
+
+    def to_state(self) -> State:
+        return {
+            "network": self.model.network.to_state(),
+            "seed": self.seed,
+            "curve": asdict(self.curve),
+            "seconds": self.seconds,
+        }
+
+
+class NetworkTrainer:
+    """`base` is needed for anchored networks, and `encoder` for those that read its features."""
+
+    def __init__(
+        self, dataset: Dataset, encoder: Encoder | None, base: FittedEnsemble | None, accelerator: str
+    ) -> None:
+        self.dataset, self.encoder, self.base, self.accelerator = dataset, encoder, base, accelerator
+        self.widths = Widths.of(dataset.schema, encoder.shape.sizes[-1] if encoder else 0)
+        self._validation_base, self.base_score = None, None
+        if base and dataset.split.validation:
+            self._validation_base = base.ensemble.predict(dataset.data, dataset.scorer.origins).values
+            self.base_score = dataset.scorer.score(self._validation_base)
+        self._columns: dict[str, np.ndarray] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        """For Dask: the lock cannot be pickled."""
+        return NetworkTrainer, (self.dataset, self.encoder, self.base, self.accelerator)
+
+    def train(
+        self, architecture: Architecture, recipe: Recipe, seed: int, prune: Pruner | None = None
+    ) -> TrainedNetwork:
+        """Without a validation period it runs all the recipe's epochs."""
+        started, dataset, generator = time.perf_counter(), self.dataset, torch.Generator().manual_seed(seed)
+        network, base = (
+            build_network(architecture, self.widths, self.encoder),
+            self.base if architecture.anchored else None,
+        )
+        origins = base.origins if base else dataset.origins(dataset.split.train)
+        windows = self._windows(network, origins, base.out_of_fold if base else None)
+        if isinstance(network, ResidualCorrector):
+            network = _with_scales(network, windows)
+        module, dropout, by_epoch = NetworkModule(network, generator), Dropout(architecture.dropout, generator), []
+
+        def take(chosen: np.ndarray) -> tuple[torch.Tensor, ...]:
+            batch = windows[chosen]
+            return tuple(map(torch.from_numpy, (network.sequences(batch), batch.base, batch.labels)))
+
+        def loss(batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
+            sequence, base, labels = batch
+            if not isinstance(network, ResidualCorrector):
+                return masked_loss(module(sequence, dropout) - labels, recipe.loss)
+            scale = torch.as_tensor(network.error_scale, device=base.device)
+            errors = base + scale * module(sequence, dropout) - labels[..., : self.widths.targets]
+            return masked_loss(errors / scale.mean(0), recipe.loss)
+
+        def validate(current: NetworkModule) -> float:
+            forecasts, base = (
+                network.predict(self._validation_windows(network), current.on_array),
+                self._validation_base,
+            )
+            if base is None or not isinstance(network, ResidualCorrector):
+                return dataset.scorer.score(forecasts)
+            by_epoch.append(
+                replace(network, correction_weight=dataset.scorer.correction_weights(base, forecasts - base))
+            )
+            return dataset.scorer.score(base + by_epoch[-1].correction_weight * (forecasts - base))
+
+        batches = Batches(take, len(windows), recipe, seed)
+        curve = learn(
+            module, loss, batches, recipe, self.accelerator, validate if dataset.split.validation else None, prune
+        )
+        best = replace(by_epoch[curve.best_epoch - 1] if by_epoch else network, weights=export(module))
+        return TrainedNetwork(self._model_with(best), seed, curve, time.perf_counter() - started)
+
+    def score(self, network: Network) -> float:
+        return self.dataset.scorer.score(network.predict(self._validation_windows(network)))
+
+    def restore(self, state: State) -> TrainedNetwork:
+        model = self._model_with(Network.from_state(state["network"], self.dataset.schema))
+        return TrainedNetwork(model, state["seed"], LearningCurve(**state["curve"]), state["seconds"])
+
+    def _model_with(self, network: Network) -> PointModel:
+        ensemble = self.base.ensemble if self.base and network.architecture.anchored else None
+        return PointModel(self.dataset.preprocessor, ensemble, network)
+
+    def _validation_windows(self, network: Network) -> Windows:
+        return self._windows(network, self.dataset.scorer.origins, self._validation_base)
+
+    def _windows(self, network: Network, origins: np.ndarray, base: np.ndarray | None) -> Windows:
+        features, data = network.architecture.features, self.dataset.data
+        with self._lock:
+            if features not in self._columns:
+                code = torch_code(network.encoder, data.inputs).numpy() if network.encoder else None
+                self._columns[features] = network_columns(data, network.encoder, code)
+        return Windows(data, self._columns[features], origins, network.architecture.history, base)
+
+
+def _with_scales(network: ResidualCorrector, windows: Windows) -> ResidualCorrector:
+    schema, origins, count = windows.data.schema, windows.origins, network.widths.targets
+    followed = windows.columns[:, np.r_[:count, schema.planned_columns]]
+    changes = followed[origins + (schema.horizon + 1) // 2] - followed[origins]
+    errors = windows.data.labels_after(origins)[..., :count] - windows.base
+    return replace(
+        network,
+        change_scale=np.sqrt(np.square(changes.clip(-6, 6)).mean(axis=0)).clip(min=0.02),
+        error_scale=np.column_stack([typical_error(target) for target in errors.transpose(2, 0, 1)]),
+    )
