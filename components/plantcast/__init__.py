@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from . import errors as errors
+from . import errors
 
 if TYPE_CHECKING:
     from .api import Forecast, Model, fit, load, open_model, promote, register

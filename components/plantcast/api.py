@@ -1,14 +1,12 @@
-"""The Python API. Each function imports what it needs, so `load` imports no MLflow and `open_model` no torch."""
+"""The Python API. Use cases are imported as they are needed, so `load` imports no MLflow and `open_model` no torch."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from . import app
 from .app.model import Forecast, Model, Time, load
-
-if TYPE_CHECKING:
-    from .app.gate import GateDecision
 
 __all__ = ["Forecast", "Model", "fit", "load", "open_model", "promote", "register"]
 
@@ -27,24 +25,17 @@ def fit(
     area: `targets` and `horizon` are required, and `time` and `step` are inferred. `until` leaves out that time and
     all after it. Progress goes to standard error.
     """
-    from .app import fitting
-
-    return fitting.fit(records, keys, trials, until, progress)
+    return app.fitting.fit(records, keys, trials, until, progress)
 
 
 def open_model(plant_file: str | Path, area: str | None = None, model: str | int = "champion") -> Model:
     """`model` is `champion`, `challenger` or a version number. `area` may be left out if there is only one."""
-    from .app.areas import open_area
-    from .app.registered import open_version
-
-    return open_version(open_area(plant_file, area), model)
+    return app.registered.open_version(app.areas.open_area(plant_file, area), model)
 
 
 def register(model: Model, plant: str, area: str) -> int:
     """Register the model in MLflow as the challenger of `PLANT-AREA`. Returns its version number."""
-    from .app.registration import register_model
-
-    return register_model(model, plant, area)
+    return app.registration.register_model(model, plant, area)
 
 
 def promote(
@@ -54,9 +45,6 @@ def promote(
     *,
     force: bool = False,
     reason: str | None = None,
-) -> "GateDecision":
+) -> "app.gate.GateDecision":
     """Make the model the champion if it passes the gate. The result has `passed`, `version` and `reason`."""
-    from .app import promotion
-    from .app.areas import open_area
-
-    return promotion.promote(open_area(plant_file, area), model, force, reason)[-1]
+    return app.promotion.promote(app.areas.open_area(plant_file, area), model, force, reason)[-1]

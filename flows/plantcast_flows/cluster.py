@@ -23,7 +23,7 @@ from prefect_dask import DaskTaskRunner
 from plantcast.errors import StoreError, cause_of
 from plantcast.provenance import source_digest
 from plantcast.training.allocator import keep_freed_memory
-from plantcast.training.runner import Item, Result
+from plantcast.training.pipeline import Item, Result
 from plantcast.training.search import Launcher, TrialSpec
 from plantcast.training.trainer import NetworkTrainer, TrainedNetwork
 from plantcast.utils.threads import single_threaded

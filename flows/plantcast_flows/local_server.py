@@ -11,7 +11,7 @@ import threading
 
 from filelock import FileLock
 
-from plantcast.utils.home import home
+from plantcast.utils.settings import home
 
 
 def main(descriptor: int, with_ui: bool) -> None:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from plantcast.errors import StoreError
-from plantcast.registry.embedded import artifact_root
-from plantcast.utils.home import home
+from plantcast.registry.store import artifact_root
+from plantcast.utils.settings import home
 
 from .prefect_api import START_SECONDS, listen
 

@@ -11,8 +11,7 @@ from secrets import token_hex
 from uuid import UUID
 
 from plantcast.errors import StoreError, cause_of, without_credentials
-from plantcast.utils.home import home
-from plantcast.utils.settings import Settings
+from plantcast.utils.settings import Settings, home
 from plantcast.utils.timeouts import TIMEOUT_SECONDS
 
 START_SECONDS = 120
@@ -22,12 +21,15 @@ _PASSWORD = f"plantcast:{token_hex()}"
 started_task_runs: list[UUID] = []
 
 
-def listen(port: int) -> socket.socket:
-    """A socket on loopback; port 0 takes any free one."""
+def listen(port: int, host: str = "127.0.0.1") -> socket.socket:
+    """Port 0 takes any free one."""
     try:
-        return socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError) as error:
-        raise StoreError(f"Cannot listen on port {port}: {error}. Choose another port.") from None
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise StoreError(f"Cannot listen on {host} port {port}: {error.strerror}. Choose another.") from None
+    # Connections inherit this. Without it each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 @contextmanager

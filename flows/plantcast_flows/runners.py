@@ -11,7 +11,7 @@ from prefect.context import TagsContext
 from prefect.runtime import flow_run, task_run
 
 from plantcast.training.allocator import keep_freed_memory
-from plantcast.training.runner import Result, Runner
+from plantcast.training.pipeline import Result, Runner
 
 from .prefect_api import started_task_runs
 

@@ -8,9 +8,8 @@ from typing import Any
 
 import typer
 
-from plantcast.utils.home import check_free_space
 from plantcast.utils.leases import abandoned, lease
-from plantcast.utils.settings import Settings
+from plantcast.utils.settings import Settings, check_free_space
 
 from .environment import silence_libraries
 from .prefect_api import check_api, prefect_api, started_task_runs, wait_for_history

@@ -10,9 +10,8 @@ from plantcast.studies import tables
 from plantcast.studies.names import StudyName
 from plantcast.studies.options import Options
 
-from . import events  # noqa: F401  (sends the library's log to Prefect)
-from .compute import open_runner
 from .terminal import say, show_table
+from .train import open_runner
 
 _MAX_TARGETS_SHOWN = 3
 _MAX_INPUTS_SHOWN = 4

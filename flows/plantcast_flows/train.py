@@ -1,15 +1,18 @@
 """The main job: from each area's records to its registered challenger."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from prefect import flow
 from prefect.states import Completed, Failed, State
 
 from plantcast.app import training
 from plantcast.app.areas import PlantArea, open_area, open_areas
 from plantcast.app.training import Outcome
+from plantcast.errors import ConfigError
+from plantcast.utils.settings import Settings
 
-from .artifacts import publish, version_link
-from .compute import open_runner
-from .events import emit
+from .reporting import emit, publish, version_link
+from .runners import PrefectRunner
 
 
 @flow(name="plantcast-train-area", flow_run_name="{name}", persist_result=False)
@@ -41,3 +44,14 @@ def publish_outcomes(areas: list[PlantArea], outcomes: list[Outcome]) -> None:
         scores = map(each.scores.get, ("test_relative_mae", "test_coverage"))
         rows.append([area.name, version_link(area, each.version), each.family, each.parameters, *scores, notes])
     publish("training", areas, ["Area", "Model", "Network", "Parameters", "Test error", "Coverage", "Notes"], rows)
+
+
+def open_runner() -> AbstractContextManager[PrefectRunner]:
+    """The heavy work is done on the Dask cluster at `PLANTCAST_DASK_ADDRESS`, or else in this process."""
+    if not (address := Settings().dask_address):
+        return nullcontext(PrefectRunner())
+    try:
+        from .cluster import open_cluster
+    except ImportError:
+        raise ConfigError("PLANTCAST_DASK_ADDRESS is set, but Dask is missing. Install the `dask` extra.") from None
+    return open_cluster(address)

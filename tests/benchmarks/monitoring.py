@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from plantcast.config.loader import load_plant
 from plantcast.evaluation import monitoring
-from plantcast.evaluation.backtester import Backtester
+from plantcast.evaluation.backtest import Backtester
 from plantcast.simulation.gibbsite import EXPANDED_AREA, EXPANDED_AT, simulate_gibbsite
 from plants import fit
 

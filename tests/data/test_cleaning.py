@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from plantcast.config import Cleaning, SplitShares
 from plantcast.data.cleaning import clean_tag
-from plantcast.data.preprocessing import Preprocessor
-from plantcast.data.scaling import fit_statistics
+from plantcast.data.preprocessing import Preprocessor, fit_statistics
 from plantcast.data.splits import origins_for, split_in_time, stratified_sample
-from plantcast.models.windows import Windows
+from plantcast.models.network import Windows
 from plants import HORIZON, make_area, make_table, tank
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from plantcast.config import Monitoring
 from plantcast.evaluation import monitoring
-from plantcast.evaluation.backtester import Backtester
+from plantcast.evaluation.backtest import Backtester
 from plants import forecast, saved_and_loaded
 from production import RECORDS, strong
 

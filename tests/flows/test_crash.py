@@ -14,8 +14,7 @@ import pytest
 
 from faults import Commands, stored_weights
 from plantcast import open_model
-from plantcast.registry.recovery import close_abandoned
-from plantcast.registry.runs import Run, open_run
+from plantcast.registry.runs import Run, close_abandoned, open_run
 from plantcast.registry.store import Store
 from plantcast.registry.versions import RegisteredModel
 from plantcast.training.study_storage import study_storage
@@ -32,7 +31,7 @@ FAULTS = {
     "Ctrl-C in Lightning": ("SIGINT", "plantcast.training.pretraining:masked_loss", 1),
     "pretrain": ("SIGKILL", "plantcast.training.pretraining:masked_loss", 1),
     "search": ("SIGKILL", "plantcast.training.pipeline:network_record", 3),
-    "Ctrl-C in the search": ("SIGINT", "plantcast.training.checkpoints:state_to_bytes", 3),
+    "Ctrl-C in the search": ("SIGINT", "plantcast.training.search:state_to_bytes", 3),
     "evaluate": ("SIGKILL", "plantcast.training.pipeline:score_on_test", 1),
     "refit": ("SIGKILL", "plantcast.training.pipeline:refit_on_all_records", 1),
     "packaging": ("SIGKILL", "mlflow.pyfunc:save_model", 1),
@@ -153,7 +152,7 @@ def test_a_disk_that_fills_up_is_named_and_nothing_is_lost(commands, plant_file)
     if commands.small_disk is None:
         pytest.skip("this system lets no user mount a small disk")
     train = (commands.small_disk / "home", "train", plant_file, "--area", "a")
-    midway = commands.run(*train, fault="full disk", at="plantcast.training.checkpoints:state_to_bytes", call=3)
+    midway = commands.run(*train, fault="full disk", at="plantcast.training.search:state_to_bytes", call=3)
     for result in (midway, commands.run(*train)):
         assert result.returncode == 1
         assert "is full" in result.stdout

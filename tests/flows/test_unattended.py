@@ -14,12 +14,12 @@ from prefect import flow
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from plantcast.app.training import Outcome, train_areas
-from plantcast.training.runner import Runner
+from plantcast.training.pipeline import Runner
 from plantcast_flows import unattended
-from plantcast_flows.events import emit
-from plantcast_flows.locks import area_lock
 from plantcast_flows.prefect_api import embedded_server, wait_for_history
+from plantcast_flows.reporting import emit
 from plantcast_flows.train import publish_outcomes
+from plantcast_flows.unattended import area_lock
 from plants import HORIZON, cli, cli_environment
 from production import BRIEF_KEEP_ALIVE, PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
 

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plantcast.models.linear.design import KNOTS, LagFeatures, fitted_steps, knot_weights
+from plantcast.models.linear.features import KNOTS, LagFeatures, fitted_steps, knot_weights
 from plantcast.models.linear.least_squares import Design
 
 HISTORY_TERMS = np.array([(0, 0, 0, 1), (0, 1, 2, 1), (1, 2, 9, 1), (2, 16, 64, 1)])

@@ -6,10 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from plantcast.models.lstm.cells import CELLS
-from plantcast.nn.lstm import LSTMLayer
-from plantcast.nn.lstm_fused import fused_recurrence
-from plantcast.nn.lstm_reference import reference_recurrence
+from lstm_layer import LSTMLayer
+from plantcast.models.lstm.activations import CELLS
+from plantcast.nn.lstm import fused_recurrence, reference_recurrence
 
 
 def states_and_gradients(recurrence, sequence, weight, mask, cell, d_states):
@@ -32,7 +31,6 @@ def test_values_and_gradients_match_the_reference(cell, shape, dropout, scale, i
     batch, steps, inputs, units = shape
     generator = torch.Generator().manual_seed(0)
     layer = LSTMLayer(inputs, units, cell)
-    layer.reset(generator)
     weight = layer.weight + 0.02 * torch.randn(layer.weight.shape, generator=generator)
     # The sequence and the states' gradient are strided, as they are after a convolution.
     sequence = scale * torch.randn(batch, inputs, steps, generator=generator).mT
@@ -57,7 +55,6 @@ def test_huge_inputs_saturate_exactly(cell):
 
 def test_a_fading_gradient_never_becomes_denormal():
     layer = LSTMLayer(3, 8, "sigmoid")
-    layer.reset(torch.Generator().manual_seed(0))
     sequence = torch.ones(2, 600, 3, requires_grad=True)
     layer(sequence)[:, -1].sum().backward()
     size = sequence.grad.abs()

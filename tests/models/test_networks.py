@@ -12,26 +12,23 @@ from plantcast.config import Architecture, AutoencoderSettings
 from plantcast.models.budget import budget_violation
 from plantcast.models.encoder import Encoder, autoencoder_shape
 from plantcast.models.families import FAMILIES
-from plantcast.models.lstm.cells import CELLS
-from plantcast.models.network import Widths, build_network
-from plantcast.models.windows import Batch
-from plantcast.nn.autoencoder import Autoencoder, torch_code
-from plantcast.nn.network import NetworkModule
-from plantcast.nn.weights import export
+from plantcast.models.lstm.activations import CELLS
+from plantcast.models.network import Batch, Widths, build_network
+from plantcast.nn.backend import TORCH
+from plantcast.nn.parameters import Parameters
+from plantcast.training.pretraining import encode_in_torch
 
 WIDTHS = Widths(targets=2, outputs=3, planned=2, observed=4, code=3, horizon=12)
 
 
 def random_network(history=20, **keys):
-    """The network, the torch module with the same weights, and a batch."""
+    """The network, and a batch."""
     network = build_network(Architecture(units=(8, 8), history=history, **keys), WIDTHS)
-    module, random = NetworkModule(network, torch.Generator()).eval(), np.random.default_rng(0)
-    weights = {name: random.normal(0, 0.15, shape).astype(np.float32) for name, shape in network.shapes().items()}
-    module.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(0, 0.15, shape).astype("f") for name, shape in network.shapes().items()}
     shapes = ((history, 9), (12, 2), (12, 2), (12, 3))
     return (
         replace(network, weights=weights),
-        module,
         Batch(*(random.normal(size=(4, *each)).astype("f") for each in shapes)),
     )
 
@@ -39,18 +36,17 @@ def random_network(history=20, **keys):
 @pytest.mark.parametrize("family", FAMILIES)
 @settings(max_examples=15)
 @given(st.integers(1, 30), st.integers(1, 15), st.sampled_from(list(CELLS)), st.booleans())
-def test_numpy_gives_the_numbers_of_the_torch_module(family, history, kernel, cell, anchored):
-    network, module, batch = random_network(history, family=family, kernel=kernel, cells=cell, anchored=anchored)
-    sequences = network.sequences(batch)
-    np.testing.assert_allclose(
-        network.forward(sequences), module.on_array(sequences), rtol=1e-4, atol=1e-4, strict=True
-    )
+def test_numpy_gives_the_numbers_of_torch(family, history, kernel, cell, anchored):
+    network, batch = random_network(history, family=family, kernel=kernel, cells=cell, anchored=anchored)
+    sequences, weights = network.sequences(batch), {name: torch.tensor(each) for name, each in network.weights.items()}
+    trained = network.forward(torch.from_numpy(sequences), TORCH, weights)
+    np.testing.assert_allclose(network.forward(sequences), trained.numpy(), rtol=1e-4, atol=1e-4, strict=True)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("anchored", [True, False])
 def test_a_change_planned_for_step_10_cannot_move_step_9(family, anchored):
-    network, _, batch = random_network(family=family, kernel=5, anchored=anchored)
+    network, batch = random_network(family=family, kernel=5, anchored=anchored)
     plan = batch.plan.copy()
     plan[:, 9:] += 1
     changed, unchanged = (network.forward(network.sequences(each)) for each in (batch._replace(plan=plan), batch))
@@ -62,9 +58,9 @@ def test_a_change_planned_for_step_10_cannot_move_step_9(family, anchored):
 @pytest.mark.parametrize("activation", ["normal", "sigmoid"])
 def test_the_numpy_encoder_gives_the_code_that_training_used(activation):
     shape = autoencoder_shape(30, AutoencoderSettings(activation=activation, mean=0.2, width=0.7))
-    layers = list(map(export, Autoencoder(shape, torch.Generator()).encoder))
+    layers = Parameters(Encoder(shape, -2, 4, {}, 0, 1).shapes(), torch.Generator()).export()
     encoder, rows = Encoder(shape, -2, 4, layers, 0, 1), np.random.default_rng(0).normal(size=(5000, 30)).astype("f")
-    np.testing.assert_allclose(encoder.features(rows), torch_code(encoder, rows).numpy(), atol=1e-6, strict=True)
+    np.testing.assert_allclose(encoder.encode(rows), encode_in_torch(encoder, rows), atol=1e-6, strict=True)
 
 
 def test_the_autoencoder_is_the_papers_at_its_width_and_smaller_below():

@@ -1,20 +1,15 @@
+import math
+
 import pytest
-import torch
 import yaml
 
 from plantcast.config import Architecture
 from plantcast.config.loader import load_plant
 from plantcast.config.presets import PRESETS
 from plantcast.models.budget import budget_violation
-from plantcast.models.encoder import autoencoder_shape
+from plantcast.models.encoder import Encoder, autoencoder_shape
 from plantcast.models.network import Widths, build_network
-from plantcast.nn.autoencoder import Autoencoder
-from plantcast.nn.network import NetworkModule
 from plants import KEYS
-
-
-def count_weights(module):
-    return sum(each.numel() for each in module.parameters())
 
 
 def gibbsite_widths(columns):
@@ -38,8 +33,8 @@ def area_with(folder, **keys):
 def test_gibbsite_presets_are_the_papers_winners(tmp_path, preset, columns, by_layer, total, cells, dropouts, history):
     area = area_with(tmp_path, preset=preset)
     network, recipe = build_network(area.network, gibbsite_widths(columns)), area.recipe
-    module = NetworkModule(network, torch.Generator())
-    assert [count_weights(layer) for layer in (*module.layers, module.head)] == by_layer
+    sizes = [math.prod(shape) for shape in network.shapes().values()]
+    assert [*sizes[:2], sum(sizes[2:])] == by_layer
     assert network.n_parameters == total
     assert budget_violation(total, 0) is None
     assert (area.network.cells, area.network.history) == (cells, history)
@@ -68,7 +63,7 @@ def test_the_salt_preset_has_the_papers_encoder_and_cell(tmp_path):
     area = area_with(tmp_path, preset="salt-ae-lstm")
     shape = autoencoder_shape(589, area.autoencoder)
     assert (shape.sizes, shape.activations) == ((589, 200, 50), ("relu", "normal"))
-    assert count_weights(Autoencoder(shape, torch.Generator()).encoder) == 128_050
+    assert Encoder(shape, 0, 1, {}, 0, 1).n_parameters == 128_050
     assert area.network.cells == ("salt",)
     network = build_network(area.network, Widths(targets=12, outputs=12, planned=0, observed=577, code=50, horizon=30))
     assert network.n_parameters == 4 * 32 * (50 + 32 + 1) + 12 * (32 + 1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from plantcast.simulation.faults import Faults, measure
+from plantcast.simulation.signals import Faults, measure
 
 RAMP = np.arange(50_000.0)
 

@@ -1,9 +1,8 @@
 import pytest
 
 from plantcast.studies.catalogue import STUDIES, with_paper_pretraining
-from plantcast.studies.comparison import compare
+from plantcast.studies.comparison import StudySetup, compare
 from plantcast.studies.options import Options
-from plantcast.studies.setup import StudySetup
 from plantcast.training.preprocessing import choose_cleaning
 from plants import make_area, make_table
 

@@ -15,9 +15,9 @@ from ..config import Area
 from ..config.loader import resolve_area
 from ..config.records import AreaReading, Reading, Sources, as_sources
 from ..config.section import Section, Tags, validated
+from ..data.grid import infer_step
 from ..data.reading import Records, records_from_frame
 from ..data.sources import read_sources
-from ..data.step_inference import infer_step
 from ..errors import ConfigError
 from ..training import pipeline
 from ..training.tracker import Tracker

@@ -15,7 +15,7 @@ from ..registry.versions import Version
 from .areas import PlantArea
 
 if TYPE_CHECKING:
-    from ..evaluation.backtester import Backtester
+    from ..evaluation.backtest import Backtester
     from ..forecaster.forecaster import Forecaster
 
 TEST_PERIOD, SINCE_FIT = "its test period", "the records since the fit"
@@ -82,7 +82,7 @@ class PromotionGate:
         return self._open(self.champion) if self.champion else None
 
     def _open(self, version: Version) -> "Backtester":
-        from ..evaluation.backtester import Backtester
+        from ..evaluation.backtest import Backtester
 
         return Backtester(stored_forecaster(self.area, version), self.records())
 

@@ -13,16 +13,13 @@ from ..data.reading import Records, parse_time, parse_times, read_records, read_
 from ..data.schema import TableSchema
 from ..data.sources import read_source
 from ..errors import ConfigError
-from ..evaluation.backtester import Backtester
+from ..evaluation.backtest import Backtester, backtest
 from ..evaluation.scores import headline_scores, measurements_in
-from ..forecaster.backtest import backtest
 from ..forecaster.context import ForecastContext
-from ..forecaster.forecaster import Forecaster
+from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster
 from ..forecaster.records import resolve_origin
 from ..forecaster.storage import forecaster_files, load_forecaster
-from ..forecaster.table import FORECAST_COLUMNS
 from ..forecaster.training_summary import TrainingSummary
-from ..report.data import GateReport, ReportData
 from ..utils.files import write_files
 from ..utils.names import listing
 
@@ -31,6 +28,7 @@ if TYPE_CHECKING:
 
     from ..control.recommend import Recommendation
     from ..control.what_if import Comparison
+    from ..report.page import GateReport
 
 Table: TypeAlias = pd.DataFrame | Path | str | Records  # with a time column or index, read by the rules for data files
 Time: TypeAlias = str | pd.Timestamp | None
@@ -62,7 +60,7 @@ class Forecast(_TableAndNotes):
 class Registration(NamedTuple):
     name: str
     version: int
-    gate: Callable[[Callable[[], pd.DataFrame]], GateReport]  # takes a function that reads the records
+    gate: Callable[[Callable[[], pd.DataFrame]], "GateReport"]  # takes a function that reads the records
 
 
 class Model:
@@ -167,7 +165,7 @@ class Model:
 
     def report_from(self, context: ForecastContext, records: pd.DataFrame | None = None) -> str:
         """The gate reads `records`, or else the source, up to the context's origin."""
-        from ..report.page import render
+        from ..report.page import GateReport, ReportData, render
 
         if not (registration := self.registration):
             return render(

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ..data.reading import parse_time, wait_for_writers
 from ..data.sources import read_source, source_files
 from ..evaluation import monitoring
-from ..evaluation.backtester import Backtester
+from ..evaluation.backtest import Backtester
 from ..evaluation.monitoring import DATA_CHECKS, MODEL_CHECKS, Check
 from ..registry.aliases import alias_lock
 from ..registry.forecast_log import ForecastLog

@@ -1,22 +1,31 @@
-"""Opening a registered version as a model."""
+"""Using a registered version: opening it as a model, and making its scheduled forecast."""
 
 import io
+import logging
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..data.validation.findings import ValidationReport
+from ..data.reading import wait_for_writers
+from ..data.sources import source_files
+from ..data.validation.suites import ValidationReport
+from ..data.writing import write_csv
 from ..errors import PlantcastError
 from ..forecaster.training_summary import RunRecord, TrainingSummary
+from ..registry.forecast_log import ForecastLog
 from ..registry.runs import child_runs, find_runs, read_artifact
 from ..registry.versions import CHAMPION, Version
-from ..report.data import GateReport
 from .areas import PlantArea
 from .gate import PromotionGate, stored_forecaster, stored_summary
 from .model import Model, Registration
 
+if TYPE_CHECKING:
+    from ..report.page import GateReport
+
 _OUTLOOKS = {"passed": "would promote it", "refused": "would refuse it", "waiting": "cannot judge it yet"}
+logger = logging.getLogger(__name__)
 
 
 def open_version(area: PlantArea, which: str | int = CHAMPION) -> Model:
@@ -39,8 +48,10 @@ def _summary(area: PlantArea, version: Version) -> TrainingSummary:
     return summary
 
 
-def _gate_report(area: PlantArea, number: int, read_records: Callable[[], pd.DataFrame]) -> GateReport:
+def _gate_report(area: PlantArea, number: int, read_records: Callable[[], pd.DataFrame]) -> "GateReport":
     """What the gate would say now. It moves no alias and records no verdict."""
+    from ..report.page import GateReport  # Matplotlib is slow to import
+
     version, known = area.registered.find(number), area.registered.aliases()
     aliases = [alias for alias, each in sorted(known.items()) if each == number]
     recorded, champion = version.tags.get("gate"), known.get(CHAMPION)
@@ -57,3 +68,22 @@ def _gate_report(area: PlantArea, number: int, read_records: Callable[[], pd.Dat
     earlier = f" Its last recorded verdict is “{recorded}”." if recorded and decision.reason not in recorded else ""
     verdict = f"The promotion gate {_OUTLOOKS[decision.outcome]}: {decision.reason}.{earlier}"
     return GateReport(verdict, aliases, champion, scored, theirs)
+
+
+def scheduled_forecast(area: PlantArea) -> tuple[int, pd.DataFrame] | None:
+    """The champion's version and forecast, which is logged for monitoring. None if there is no champion."""
+    if (version := area.registered.aliases().get(CHAMPION)) is None:
+        return None
+    schedule = area.config.schedule
+    plan, out = (path and area.plant_file.parent / path.expanduser() for path in (schedule.plan, schedule.out))
+    area.check_outputs([out], [plan])
+    model = open_version(area, version)
+    wait_for_writers(source_files(area.config) + ([plan] if plan else []))
+    table, notes = model.forecast(plan)
+    ForecastLog(area.store(), area.plant.plant, area.name).write(version, table)
+    if out:
+        write_csv(table, out)
+    for note in notes:
+        logger.warning("%s: %s", area.name, note)
+    logger.info("%s: kept the forecast of version %d from %s", area.name, version, table["origin"].iloc[0])
+    return version, table

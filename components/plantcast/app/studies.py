@@ -6,16 +6,14 @@ from ..forecaster.training_summary import RunRecord
 from ..registry.runs import metric_key
 from ..studies import tables
 from ..studies.catalogue import STUDIES, with_paper_pretraining
-from ..studies.comparison import Result, compare
+from ..studies.comparison import Result, StudySetup, compare
 from ..studies.names import StudyName
 from ..studies.options import Options
 from ..studies.plots import plot_comparison, plot_pretraining, plot_sweep, plot_training
-from ..studies.setup import StudySetup
-from ..studies.tag_analysis import analyse_tags
-from ..studies.tag_plots import plot_boxes, plot_correlations, plot_importance
+from ..studies.tag_analysis import analyse_tags, plot_boxes, plot_correlations, plot_importance
 from ..training import pipeline
 from ..training.dataset import Dataset
-from ..training.runner import Runner
+from ..training.pipeline import Runner
 from ..training.tracker import network_record, pretraining_record
 from ..utils.threads import single_threaded
 from .areas import PlantArea

@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from ..config import Area
 from ..data.schema import TableSchema
 from ..data.writing import write_csv
-from ..evaluation.drawing import MATPLOTLIB_LOCK, MAX_PANELS
-from ..evaluation.plots import plot_error_by_step, plot_forecasts, plot_learning_curves
+from ..evaluation.plots import MATPLOTLIB_LOCK, MAX_PANELS, plot_error_by_step, plot_forecasts, plot_learning_curves
 from ..evaluation.scores import errors_by, measurements_in
 from ..forecaster.training_summary import RunRecord, TrainingSummary
 from ..registry.runs import Run, metric_key, write_artifact

@@ -12,20 +12,17 @@ from ..forecaster.context import ForecastContext
 from ..forecaster.records import resolve_origin
 from ..forecaster.training_summary import RunRecord
 from ..provenance import source_digest
-from ..registry.recovery import close_abandoned
 from ..registry.resume import ResumeState, mark_delivered
-from ..registry.runs import Run, open_run, write_artifact
+from ..registry.runs import Run, close_abandoned, open_run, write_artifact
 from ..registry.versions import Version
 from ..training import pipeline
-from ..training.pipeline import Job, TrainingResult
+from ..training.pipeline import Job, Runner, TrainingResult
 from ..training.preprocessing import split_table
-from ..training.runner import Runner
 from ..training.search import BestTrial, open_study
 from ..training.study_storage import discard_study, fail_unfinished_trials, study_storage
 from ..training.tracker import Tracker
 from ..utils.failures import explain
-from ..utils.home import check_free_space, home
-from ..utils.settings import Settings
+from ..utils.settings import Settings, check_free_space, home
 from .areas import Failure, Notify, PlantArea, for_each_area
 from .maintenance import promote_and_prune
 from .registered import open_version

@@ -4,22 +4,3 @@ from .operations import Monitoring, Promotion, Retention, Schedule
 from .plant import Area, Plant
 from .records import AreaTags, Reading, TagRules
 from .training import Architecture, AutoencoderSettings, BaseSettings, Cleaning, Recipe, Search, SplitShares
-
-__all__ = [
-    "Architecture",
-    "Area",
-    "AreaTags",
-    "AutoencoderSettings",
-    "BaseSettings",
-    "Cleaning",
-    "Monitoring",
-    "Plant",
-    "Promotion",
-    "Reading",
-    "Recipe",
-    "Retention",
-    "Schedule",
-    "Search",
-    "SplitShares",
-    "TagRules",
-]

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -14,42 +16,22 @@ from ..utils.names import listing
 from .section import Positive, Section, Steps, Tags, as_list
 
 
-def _check_step(text: str) -> str:
-    try:
-        offset = to_offset(text)
-        forward = offset.n > 0 and offset.rule_code != "ns"  # times are kept in microseconds
-    except ValueError:
-        forward = False
-    if not forward:
-        raise ValueError(f"'{text}' is not a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")
-    return text
+def _text_that(is_valid: Callable[[str], object], otherwise: str) -> AfterValidator:
+    def check(text: str) -> str:
+        with suppress(LookupError, ValueError, OSError):
+            if is_valid(text):
+                return text
+        raise ValueError(f"'{text}' is not {otherwise}")
+
+    return AfterValidator(check)
 
 
-def _check_delay(text: str) -> str:
-    try:
-        # pandas would read a bare number as nanoseconds.
-        valid = not text.replace(".", "").isdigit() and pd.Timedelta(text) >= pd.Timedelta(0)
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError(f"'{text}' is not a delay; write it as 45min, 8h or 2D")
-    return text
+def _is_step(text: str) -> bool:
+    return (offset := to_offset(text)).n > 0 and offset.rule_code != "ns"  # times are kept in microseconds
 
 
-def _check_timezone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f"'{name}' is not a time zone; write it as Europe/Berlin or UTC") from None
-    return name
-
-
-def _check_encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise ValueError(f"'{name}' is not a code page; write it as cp1250, gbk or utf-8") from None
-    return name
+def _is_delay(text: str) -> bool:
+    return not text.replace(".", "").isdigit() and pd.Timedelta(text) >= pd.Timedelta(0)  # a bare number would be ns
 
 
 def _check_secret_name(name: str) -> str:
@@ -64,9 +46,9 @@ def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
     return tags
 
 
-Duration = Annotated[str, AfterValidator(_check_delay)]
-Timezone = Annotated[str, AfterValidator(_check_timezone)]
-Encoding = Annotated[str, AfterValidator(_check_encoding)]
+Duration = Annotated[str, _text_that(_is_delay, "a delay; write it as 45min, 8h or 2D")]
+Timezone = Annotated[str, _text_that(ZoneInfo, "a time zone; write it as Europe/Berlin or UTC")]
+Encoding = Annotated[str, _text_that("a".encode, "a code page; write it as cp1250, gbk or utf-8")]
 SecretName = Annotated[str, AfterValidator(_check_secret_name)]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
@@ -150,7 +132,7 @@ class AreaTags(AreaReading):
     """The keys that say what an area's records mean. A stored model carries them."""
 
     time: str
-    step: Annotated[str, AfterValidator(_check_step)]
+    step: Annotated[str, _text_that(_is_step, "a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")]
     horizon: Steps
     targets: Annotated[Tags, AfterValidator(_check_targets)]
     controls: Tags = ()

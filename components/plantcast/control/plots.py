@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from ..evaluation.drawing import MAX_PANELS, escape_math, label_times, panels, with_unit
+from ..evaluation.plots import MAX_PANELS, escape_math, label_times, panels, with_unit
 from ..forecaster.context import ForecastContext
 from .parsing import Span
 from .responses import step_responses, step_sizes

@@ -5,7 +5,7 @@ from numba import njit, uint64
 
 from ..utils.numba_cache import compiled
 
-_MAX_SCALED = 1e4  # keeps float32 sums of squares finite
+MAX_SCALED = 1e4  # keeps float32 sums of squares finite
 RULES = np.dtype(
     [(name, float) for name in ("center", "spread", "jitter", "lowest", "highest", "z")]
     + [(name, int) for name in ("delay", "smoothing")]
@@ -28,27 +28,8 @@ def clean_tags(
         _copy_valid(tags[index], rule.lowest, rule.highest, valid[rule.delay :])
         _copy_valid(ahead[index], rule.lowest, rule.highest, valid[known + rule.delay :])
         cleaned, outliers[index] = clean_tag(valid, first, rule.z, window, rule.jitter, rule.smoothing)
-        _scale(cleaned, rule.center, rule.spread, 0.0, scaled[index])
+        _scale(cleaned, rule.center, rule.spread, scaled[index])
     return scaled, outliers
-
-
-@compiled()
-def valid_values(tags: np.ndarray, rules: np.ndarray) -> np.ndarray:
-    """[tags, rows], NaN where a value is missing or invalid."""
-    valid = np.empty(tags.shape)
-    for index, rule in enumerate(rules):
-        _copy_valid(tags[index], rule.lowest, rule.highest, valid[index])
-    return valid
-
-
-@compiled()
-def scaled_labels(valid: np.ndarray, rules: np.ndarray, rows: int) -> np.ndarray:
-    """[tags, rows], NaN where `valid` is and past its end."""
-    labels = np.full((len(valid), rows), np.nan, np.float32)
-    for index, rule in enumerate(rules):
-        if rule.spread:
-            _scale(valid[index], rule.center, rule.spread, np.nan, labels[index])
-    return labels
 
 
 @compiled()
@@ -58,7 +39,7 @@ def clean_tag(
     """Rows `first` onward of one tag, cleaned, and the number of outliers among them.
 
     A measurement is suspect when it lies more than `z` deviations from the mean of the `window`
-    before it. It stands outside its own window, so any `z` can fire. A suspect is held back unless
+    before it. It stands outside its own window, so any `z` can fire. A suspect is removed unless
     it confirms a suspect just before it: a lasting step loses only its first record.
     Rows before the first measurement stay NaN.
     """
@@ -87,10 +68,10 @@ def _copy_valid(values: np.ndarray, lowest: float, highest: float, into: np.ndar
 
 
 @_helper
-def _scale(values: np.ndarray, center: float, spread: float, missing: float, into: np.ndarray) -> None:
+def _scale(values: np.ndarray, center: float, spread: float, into: np.ndarray) -> None:
     for row in range(len(values)):
         value = (values[row] - center) / spread
-        into[row] = missing if np.isnan(value) else min(max(value, -_MAX_SCALED), _MAX_SCALED)
+        into[row] = 0.0 if np.isnan(value) else min(max(value, -MAX_SCALED), MAX_SCALED)
 
 
 @_helper

@@ -13,20 +13,16 @@ import yaml
 from ..config import Reading
 from ..errors import ConfigError
 from ..utils.names import match_names, suggest
+from .grid import infer_step
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records
 from .sources import join_sources
-from .step_inference import infer_step
 
 _HORIZON = 12
 
 
 def draft_plant(
-    sources: Mapping[Path, Records],
-    options: Reading,
-    roles: Mapping[str, Sequence[str]],
-    path: Path,
-    schema: str,
+    sources: Mapping[Path, Records], options: Reading, roles: Mapping[str, Sequence[str]], path: Path, schema: str
 ) -> tuple[str, list[str]]:
     """The text of a plant file at `path`, and the findings in it. `roles` has `targets` and `controls`."""
     records = join_sources(list(sources.values()), [source.name for source in sources])

@@ -2,18 +2,62 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from ..config import Cleaning
 from ..utils.state import State
-from .cleaning import RULES, clean_tag, clean_tags, scaled_labels, valid_values
-from .scaling import TagStatistics
+from .cleaning import MAX_SCALED, RULES, clean_tag, clean_tags
 from .schema import TableSchema
 
+_TRIM = 0.005  # the share at each end that does not shape the statistics
 _STATISTICS_KEYS = ("center", "spread", "jitter", "lowest", "highest")
+
+
+class TagStatistics(NamedTuple):
+    """One value a column, in plant units."""
+
+    center: np.ndarray
+    spread: np.ndarray  # 0 for a tag that never moved
+    jitter: np.ndarray  # an ordinary change between two measurements
+    lowest: np.ndarray  # values beyond these two are no measurements
+    highest: np.ndarray
+
+
+def fit_statistics(values: np.ndarray, schema: TableSchema) -> TagStatistics:
+    """`values` is [rows, columns]."""
+    fitted = [
+        _fit_tag(column[(column >= low) & (column <= high)], low, high, _margins(tag, schema))
+        for tag, column, (low, high) in zip(schema.columns, values.T, schema.limits, strict=True)
+    ]
+    return TagStatistics(*np.array(fitted).T.copy())
+
+
+def _margins(tag: str, schema: TableSchema) -> tuple[float, float]:
+    """How far past its usual range a tag without limits is believed: in range widths, and in mean levels."""
+    if tag in schema.planned:
+        return np.inf, 0  # a planned step may be of any size
+    if tag in schema.outputs:
+        return 50, 10  # a forecast has to follow a real shift
+    return 3, 0  # no weight was trained out there, so holding the last good value is safer
+
+
+def _fit_tag(values: np.ndarray, low: float, high: float, margins: tuple[float, float]) -> tuple[float, ...]:
+    if len(values) < 2 or values.min() == values.max():
+        return (values[0] if len(values) else 0.0), 0.0, 0.0, low, high
+    ordered, trimmed = np.sort(values), int(np.ceil(_TRIM * len(values))) if len(values) > 20 else 0
+    bottom, top = ordered[trimmed], ordered[-1 - trimmed]
+    jitter = np.quantile(np.abs(np.diff(values)), 0.75)
+    if bottom == top:  # it moves so seldom that its moves are all there is to scale by
+        return bottom, ordered[-1] - ordered[0], jitter, low, high
+
+    usual = values.clip(bottom, top)
+    margin = max(margins[0] * (top - bottom), margins[1] * abs(usual.mean()))
+    low = low if np.isfinite(low) else bottom - margin
+    high = high if np.isfinite(high) else top + margin
+    return usual.mean(), usual.std(), jitter, low, high
 
 
 @dataclass(frozen=True)
@@ -44,7 +88,8 @@ class Preprocessor:
 
     def measurements(self, values: np.ndarray, count: int) -> np.ndarray:
         """The first `count` columns, NaN where a value is missing or invalid. Scores and losses use these."""
-        return valid_values(values.T[:count], self._rules[:count]).T
+        values, rules = values[:, :count], self._rules[:count]
+        return np.where((values >= rules["lowest"]) & (values <= rules["highest"]), values, np.nan)
 
     def latest_measurements(self, values: np.ndarray) -> np.ndarray:
         """Each target's last measurement known at each row: the persistence forecast."""
@@ -60,9 +105,13 @@ class Preprocessor:
         )
         moments = table.index.to_numpy("datetime64[us]")[first:]
         step_numbers = (moments - grid.point.to_datetime64()) // grid.length.to_numpy()
-        count = len(self.schema.outputs)
-        labels = scaled_labels(self.measurements(values[first:], count).T, self._rules[:count], len(inputs))
-        return ModelInputs(self.schema, inputs, labels.T, step_numbers, outliers)
+        rules = self._rules[: len(self.schema.outputs)]
+        scaled = (self.measurements(values[first:], len(rules)) - rules["center"]) / np.where(
+            rules["spread"], rules["spread"], np.nan
+        )
+        labels = np.full((len(inputs), len(rules)), np.nan, np.float32, order="F")
+        labels[: len(scaled)] = scaled.clip(-MAX_SCALED, MAX_SCALED)
+        return ModelInputs(self.schema, inputs, labels, step_numbers, outliers)
 
     def with_plan(self, data: ModelInputs, values: np.ndarray, plan: np.ndarray) -> ModelInputs:
         """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""

@@ -11,10 +11,6 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 
 def check_size(what: str, rows: int, tags: int, fix: str) -> None:
     """Refuse a table past a limit, before it is built."""
-    for count, limit, unit in (
-        (tags, MAX_TAGS, "tags"),
-        (rows, MAX_ROWS, "rows"),
-        (rows * tags, MAX_CELLS, "cells"),
-    ):
+    for count, limit, unit in ((tags, MAX_TAGS, "tags"), (rows, MAX_ROWS, "rows"), (rows * tags, MAX_CELLS, "cells")):
         if count > limit:
             raise DataError(f"{what} has {count:,} {unit}; the limit is {limit:,}. {fix}")

@@ -54,15 +54,9 @@ def compare(scored: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
     ratios = (own.sum() + 1e-12) / (other.sum() + 1e-12)
     by_target = {str(tag): float(ratio) for tag, ratio in ratios.items()}
     if len(sums) < MIN_BLOCKS:
-        needed = max(
-            MIN_BLOCKS * horizon - span,
-            horizon * (MIN_BLOCKS - len(sums)) if count >= MIN_BLOCKS else 1,
-        )
+        needed = max(MIN_BLOCKS * horizon - span, horizon * (MIN_BLOCKS - len(sums)) if count >= MIN_BLOCKS else 1)
         return Verdict(
-            False,
-            f"too few origins to tell it from chance: it needs {needed} more records",
-            by_target,
-            undecided=True,
+            False, f"too few origins to tell it from chance: it needs {needed} more records", by_target, undecided=True
         )
 
     # Each block's gain, as a share of the rival's mean error; its mean over blocks is 1 - the ratio.

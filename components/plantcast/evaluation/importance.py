@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..data.preprocessing import ModelInputs
 from ..forecaster.forecaster import PointModel
-from ..models.blocks import BLOCK
+from ..models.component import BLOCK
 from ..utils.threads import parallel_map, single_threaded
 
 _MAX_TAGS = 20

@@ -11,7 +11,7 @@ from ..data.flatlines import Flatlines
 from ..data.preprocessing import Preprocessor
 from ..models.drift import DRIFT_ROWS
 from ..utils.names import listing
-from .backtester import Backtester
+from .backtest import Backtester
 from .scores import coverage
 
 MODEL_CHECKS, DATA_CHECKS = ("error", "coverage", "drift"), ("stale", "frozen")

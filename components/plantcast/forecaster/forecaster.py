@@ -12,12 +12,13 @@ from ..errors import ModelError
 from ..models.budget import budget_violation
 from ..models.drift import DriftDetector
 from ..models.ensemble import Ensemble
-from ..models.network import Network, network_columns
-from ..models.windows import Windows
+from ..models.network import Network, Windows, network_columns
 from ..utils.threads import single_threaded
 from .control_stats import ControlStats
 from .intervals import Intervals, PointForecast
-from .table import forecast_table
+
+# Each column's type in JSON and in the MLflow signature, where times are text.
+FORECAST_COLUMNS = {"origin": str, "time": str, "tag": str, "forecast": float, "lower": float, "upper": float}
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,20 @@ class Forecaster:
     def tabulate(self, times: pd.DatetimeIndex, origins: np.ndarray, points: PointForecast) -> pd.DataFrame:
         lower, upper = np.clip(self.intervals.around(points), *self.schema.limits[: len(self.schema.targets)].T)
         return forecast_table(self.schema, times, origins, forecast=points.values, lower=lower, upper=upper)
+
+
+def forecast_table(
+    schema: TableSchema, times: pd.DatetimeIndex, origins: np.ndarray, **columns: np.ndarray
+) -> pd.DataFrame:
+    """`origins` are rows of `times`, and each of `columns` is [origins, horizon, targets]."""
+    origin, step, target = np.indices((len(origins), schema.horizon, len(schema.targets))).reshape(3, -1)
+    keys = {"origin": times.array[origins[origin]], "time": times.array[origins[origin] + step + 1]}
+    tags = pd.array(schema.targets, dtype="str").take(target)
+    return pd.DataFrame(keys | {"tag": tags} | {name: values.ravel() for name, values in columns.items()})
+
+
+def with_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    times = {name: table[name] for name in ("origin", "time") if name in table}
+    return table.assign(
+        **{name: each.map({time: time.isoformat() for time in each.unique()}) for name, each in times.items()}
+    )

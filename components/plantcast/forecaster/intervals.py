@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.schema import TableSchema
-from ..models.linear.design import fitted_steps
+from ..models.linear.features import fitted_steps
 from ..utils.state import State
 
 # The exponent of the recent error. It is below one, because a calm or rough period only partly lasts.

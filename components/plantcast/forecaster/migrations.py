@@ -4,46 +4,48 @@ import re
 
 import numpy as np
 
-from ..models.layers import without_prefix
 from ..utils.state import State
+
+# Format 1 named weights after their torch modules.
+_RENAMED = {
+    r"^network/(layers\.\d+)\.weight": r"network/\1.lstm",
+    r"^network/(layers\.\d+)\.0\.": r"network/\1.",
+    r"^autoencoder/encoder\.": "autoencoder/",
+    r"^autoencoder/decoder\.2": "autoencoder/decoder.1",
+    r"/gain$": "/correction_weight",
+    r"/reach$": "/clip_bounds",
+    r"^terms": "linear",
+}
 
 
 def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
-    def encoder(shape: State, prefix: str) -> State:
-        layers = [without_prefix(f"{prefix}layers.{index}.", arrays) for index in range(len(shape["activations"]))]
-        return without_prefix(prefix, arrays) | {"shape": shape, "layers": layers}
+    for pattern, new in _RENAMED.items():
+        arrays = {re.sub(pattern, new, name): array for name, array in arrays.items()}
 
-    def linear(target: int) -> State:
-        state = without_prefix(f"terms{target}/", arrays) | without_prefix(f"linear{target}/", arrays)
-        return state | {"clip_bounds": state["reach"], "adaptation": manifest["adaptation"]}
+    def group(name: str) -> State:
+        return {key.partition("/")[2]: array for key, array in arrays.items() if key.startswith(f"{name}/")}
 
-    def others(target: int) -> list[State]:
-        state = without_prefix(f"analogues{target}/", arrays)
-        return [{"kind": "gaussian_process", "blend_weights": state["shares"], "state": state}] if state else []
+    def module(name: str) -> State:
+        return group(name) | {"weights": {key: array for key, array in group(name).items() if "." in key}}
 
-    saved, targets = without_prefix("network/", arrays), range(len(manifest["layout"]["targets"]))
-    # An MLP's layers were each wrapped in a torch Sequential.
-    weights = {re.sub(r"^(layers\.\d+)\.0\.", r"\1.", name): array for name, array in saved.items() if "." in name}
-    ensemble = drift = None
-    if manifest["adaptation"] is not None:
-        ensemble = {"linear": list(map(linear, targets)), "others": list(map(others, targets))}
-    if shape := manifest["autoencoder"]:
-        decoder = [without_prefix(f"autoencoder/decoder.{index}.", arrays) for index in (0, 2)]
-        drift = {
-            "encoder": encoder(shape, "autoencoder/encoder."),
-            "decoder": decoder,
-            "usual_errors": arrays["usual_errors"],
-        }
-    network = {"architecture": manifest["architecture"], "weights": weights, "correction_weight": saved.get("gain")}
+    encoder, autoencoder = (
+        manifest[key] and module(key) | {"shape": manifest[key]} for key in ("encoder", "autoencoder")
+    )
+    targets = range(len(manifest["layout"]["targets"]))
+    linear = [group(f"linear{target}") | {"adaptation": manifest["adaptation"]} for target in targets]
+    others = [
+        [{"kind": "gaussian_process", "blend_weights": state["shares"], "state": state}] if state else []
+        for state in (group(f"analogues{target}") for target in targets)
+    ]
     return {
         "fitted_until": manifest["fitted_until"],
         "schema": manifest["layout"],
         "controls": {
             tag: each | {"unidentifiable_reason": each["doubt"]} for tag, each in manifest["controls"].items()
         },
-        "preprocessor": {"statistics": without_prefix("statistics/", arrays), "cleaning": manifest["cleaning"]},
-        "ensemble": ensemble,
-        "network": saved | network | {"encoder": manifest["encoder"] and encoder(manifest["encoder"], "encoder/")},
+        "preprocessor": {"statistics": group("statistics"), "cleaning": manifest["cleaning"]},
+        "ensemble": None if manifest["adaptation"] is None else {"linear": linear, "others": others},
+        "network": module("network") | {"architecture": manifest["architecture"], "encoder": encoder},
         "intervals": arrays | {"level": manifest["interval"]},
-        "drift": drift,
+        "drift": autoencoder and arrays | {"encoder": autoencoder},
     }

@@ -1,6 +1,6 @@
-"""The interfaces of a forecaster's components."""
+"""The interfaces of a forecaster's components, and the blocks of origins that ensemble members work on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
@@ -8,11 +8,31 @@ import numpy as np
 from ..config import BaseSettings
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
+from ..data.splits import stratified_sample
 from ..utils.state import State
-from .blocks import blocks
 
+# Neighbouring origins share one adaptation. Blocks start at fixed grid times, so a backtest gives what single
+# forecasts give.
+BLOCK = 64
+MEMORY = 2048  # how many rows before a block a member may read again
+MAX_BLOCKS = 160
+_MAX_ORIGINS = 6144
 # Sorted training origins -> [origins, horizon], forecast as far as possible without having been fitted on them.
 OutOfFold = Callable[[np.ndarray], np.ndarray]
+
+
+def blocks(data: ModelInputs, origins: np.ndarray) -> Iterable[tuple[int, np.ndarray]]:
+    """Each block's first row, and the indices of its origins in `origins`."""
+    indices: dict[int, list[int]] = {}
+    for index, start in enumerate((origins - data.step_numbers[origins] % BLOCK).tolist()):
+        indices.setdefault(start, []).append(index)
+    return {start: np.array(each) for start, each in indices.items()}.items()
+
+
+def sample_blocks(data: ModelInputs, origins: np.ndarray, max_blocks: int = MAX_BLOCKS) -> np.ndarray:
+    """Each block costs one adaptation, so a long history is sampled in whole blocks."""
+    numbers = data.step_numbers[origins] // BLOCK
+    return stratified_sample(origins[np.isin(numbers, stratified_sample(np.unique(numbers), max_blocks))], _MAX_ORIGINS)
 
 
 class Component(Protocol):

@@ -1,6 +1,6 @@
 """Drift detection: how much worse the autoencoder reconstructs recent records than those it was fitted on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 from ..data.schema import TableSchema
 from ..utils.state import State
 from .encoder import ROWS_AT_ONCE, Encoder
-from .layers import Weights, affine
 
 DRIFT_ROWS = 30  # a score is the mean over this many records
 _USUAL_QUANTILE = 0.99
@@ -26,33 +25,31 @@ class DriftDetector:
     """`inputs` are [rows, columns] as models read them, and `rows` are those to use."""
 
     encoder: Encoder
-    decoder: list[Weights]
     usual_errors: np.ndarray  # [columns]: the mean squared reconstruction error at the top of its usual range
 
     @classmethod
-    def fit(cls, encoder: Encoder, decoder: list[Weights], inputs: np.ndarray, rows: np.ndarray) -> Self:
-        detector = cls(encoder, decoder, np.empty(0))
-        errors = detector._squared_errors(inputs, rows)
+    def fit(cls, encoder: Encoder, inputs: np.ndarray, rows: np.ndarray) -> Self:
+        errors = _squared_errors(encoder, inputs, rows)
         by_tag = errors.mean(axis=0, dtype=float) + _MIN_ERROR
         by_row = errors @ (1 / (by_tag * len(by_tag))).astype(errors.dtype)
         top = pd.Series(by_row).rolling(min(DRIFT_ROWS, len(by_row))).mean().quantile(_USUAL_QUANTILE)
-        return replace(detector, usual_errors=by_tag * max(top, 1.0))
+        return cls(encoder, by_tag * max(top, 1.0))
 
     def measure(self, inputs: np.ndarray, rows: np.ndarray) -> Drift:
-        by_tag = self._squared_errors(inputs, rows).mean(axis=0) / self.usual_errors
+        by_tag = _squared_errors(self.encoder, inputs, rows).mean(axis=0) / self.usual_errors
         return Drift(float(np.sqrt(by_tag.mean())), by_tag / by_tag.sum())
 
-    def _squared_errors(self, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        errors, (hidden, output) = np.empty((len(rows), inputs.shape[1]), dtype=np.float32), self.decoder
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            values = self.encoder.to_unit_range(inputs[rows[start : start + ROWS_AT_ONCE]])
-            decoded = affine(output, affine(hidden, self.encoder.encode(values)).clip(min=0))
-            errors[start : start + ROWS_AT_ONCE] = np.square(decoded - values)
-        return errors
-
     def to_state(self) -> State:
-        return {"encoder": self.encoder.to_state(), "decoder": self.decoder, "usual_errors": self.usual_errors}
+        return {"encoder": self.encoder.to_state(), "usual_errors": self.usual_errors}
 
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> Self:
-        return cls(Encoder.from_state(state["encoder"], schema), state["decoder"], state["usual_errors"])
+        return cls(Encoder.from_state(state["encoder"], schema), state["usual_errors"])
+
+
+def _squared_errors(encoder: Encoder, inputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    errors = np.empty((len(rows), inputs.shape[1]), dtype=np.float32)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        errors[part] = encoder.reconstruction_error(encoder.to_unit_range(inputs[rows[part]])) ** 2
+    return errors

@@ -11,17 +11,13 @@ from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
 from ..utils.state import State
 from ..utils.threads import parallel_map
-from .blocks import MAX_BLOCKS, blocks, sample_blocks
 from .budget import MAX_ENSEMBLE_PARAMETERS
-from .component import Member
+from .component import MAX_BLOCKS, Member, blocks, sample_blocks
 from .gaussian_process import GaussianProcess
 from .linear.adaptive import AdaptiveLinear
-from .linear.design import knot_weights
+from .linear.features import knot_weights
 
-MEMBERS: list[type[Member]] = [
-    AdaptiveLinear,
-    GaussianProcess,
-]
+MEMBERS: list[type[Member]] = [AdaptiveLinear, GaussianProcess]
 
 # A member's blend weights are its share of the forecast at the first and at the last step.
 _BLEND_WEIGHTS = np.array(list(product((0.0, 0.2, 0.4, 0.6, 0.8, 1.0), repeat=2)))

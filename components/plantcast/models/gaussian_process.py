@@ -14,8 +14,7 @@ from ..config import BaseSettings
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
 from ..utils.state import State
-from .blocks import BLOCK, MEMORY, sample_blocks
-from .component import OutOfFold, predict_blocks
+from .component import BLOCK, MEMORY, OutOfFold, predict_blocks, sample_blocks
 from .gp_kernel import INITIAL_TIME_SCALES, Covariance
 from .linear.features import history_values
 

@@ -1,9 +1,10 @@
-"""A forecasting network, in NumPy: one causal pass over the history and then the horizon."""
+"""A forecasting network, which makes one causal pass over the history and then the horizon, and its windows."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +13,45 @@ from ..config import Architecture
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
 from ..utils.state import State
+from .backend import NUMPY, Array, Backend, Weights
 from .encoder import Encoder
 from .families import family
-from .layers import Layer, Shapes, Weights, affine, affine_shapes, without_prefix
-from .windows import Batch, Windows
+from .layers import Layer, Shapes, affine_shapes
 
 _MAX_INPUT = 6.0
 _MAX_CORRECTION = 10.0
 _WINDOWS_AT_ONCE = 128
 
-Forward = Callable[[np.ndarray], np.ndarray]  # input sequences -> [windows, horizon, outputs]
+Forward = Callable[[np.ndarray], np.ndarray]
+
+
+class Batch(NamedTuple):
+    past: np.ndarray  # [windows, history, columns], up to and with the origin
+    plan: np.ndarray  # [windows, horizon, planned]
+    base: np.ndarray  # [windows, horizon, targets]: the forecast that an anchored network corrects
+    labels: np.ndarray  # [windows, horizon, outputs], NaN where nothing was measured
+
+
+class Windows:
+    """`columns` is [rows, outputs + planned + context]; `base` has one forecast an origin."""
+
+    def __init__(
+        self, data: ModelInputs, columns: np.ndarray, origins: np.ndarray, history: int, base: np.ndarray | None
+    ) -> None:
+        self.data, self.columns, self.origins, self.base = data, columns, origins, base
+        self._lags = np.arange(1 - history, 1)
+        self._steps = np.arange(1, data.schema.horizon + 1)
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> Batch:
+        origins = self.origins[chosen]
+        # A history that starts before the table repeats its first row.
+        past = self.columns.take(origins[:, None] + self._lags, axis=0, mode="clip")
+        plan = self.columns[origins[:, None] + self._steps, self.data.schema.planned_columns]
+        base = np.empty(0, dtype=np.float32) if self.base is None else self.base[chosen]
+        return Batch(past, plan, base, self.data.labels_after(origins))
 
 
 class Widths(NamedTuple):
@@ -38,12 +68,12 @@ class Widths(NamedTuple):
         return cls(*sizes, code, schema.horizon)  # type: ignore[call-arg]
 
 
-def network_columns(data: ModelInputs, encoder: Encoder | None, code: np.ndarray | None = None) -> np.ndarray:
+def network_columns(data: ModelInputs, encoder: Encoder | None, encode: Forward | None = None) -> np.ndarray:
     """[rows, outputs + planned + context]: the context is the observed tags, or the encoder's features."""
     if encoder is None:
         return np.ascontiguousarray(data.inputs)
     named = data.inputs[:, : data.schema.planned_columns.stop]
-    return np.ascontiguousarray(np.hstack([named, encoder.features(data.inputs, code)]))
+    return np.ascontiguousarray(np.hstack([named, encoder.features(data.inputs, encode)]))
 
 
 @dataclass(frozen=True)
@@ -69,10 +99,8 @@ class Network:
         return sum(map(math.prod, self.shapes().values()))
 
     def shapes(self) -> Shapes:
-        shapes = {
-            f"layers.{i}.{name}": shape for i, each in enumerate(self.layers) for name, shape in each.shapes().items()
-        }
-        return shapes | affine_shapes("head.", self.sizes[1], self.architecture.units[-1])
+        shapes = [layer.shapes(f"layers.{index}") for index, layer in enumerate(self.layers)]
+        return reduce(or_, shapes) | affine_shapes("head", self.sizes[1], self.architecture.units[-1])
 
     def sequences(self, batch: Batch) -> np.ndarray:
         """What the first layer reads: [windows, history + horizon, inputs]."""
@@ -80,14 +108,17 @@ class Network:
         future[..., self._planned] = batch.plan
         return np.concatenate([batch.past, future], axis=1)[..., self._skipped :].clip(-_MAX_INPUT, _MAX_INPUT)
 
-    def forward(self, sequence: np.ndarray) -> np.ndarray:
+    def forward(self, sequence: Array, backend: Backend = NUMPY, weights: Weights | None = None) -> Array:
+        """Sequences -> [windows, horizon, outputs]. Training passes its own backend and weights."""
+        weights = weights or self.weights
         for index, layer in enumerate(self.layers):
-            sequence = layer.apply(without_prefix(f"layers.{index}.", self.weights), sequence)
-        return affine(without_prefix("head.", self.weights), sequence[:, -self.widths.horizon :])
+            sequence = layer.apply(backend, weights, f"layers.{index}", sequence)
+            sequence = backend.dropout(sequence[:, -self.widths.horizon :] if layer is self.layers[-1] else sequence)
+        return backend.affine(weights, "head", sequence)
 
     @np.errstate(all="ignore")  # callers look for overflow in the result
     def predict(self, windows: Windows, forward: Forward | None = None) -> np.ndarray:
-        """Scaled forecasts [windows, horizon, targets]. While it trains, `forward` runs the torch module."""
+        """Scaled forecasts [windows, horizon, targets]. While it trains, `forward` runs it in torch."""
         batches = (windows[start : start + _WINDOWS_AT_ONCE] for start in range(0, len(windows), _WINDOWS_AT_ONCE))
         outputs = [(forward or self.forward)(self.sequences(batch)) for batch in batches]
         return np.concatenate(outputs)[..., : self.widths.targets]
@@ -104,7 +135,7 @@ class Network:
             build_network(Architecture(**state["architecture"]), widths, encoder), weights=state["weights"]
         )
         if {name: array.shape for name, array in network.weights.items()} != network.shapes():
-            raise ValueError("the network's weights do not match its architecture")  # the kernels check no bounds
+            raise ValueError("the network's weights do not match its architecture")
         if isinstance(network, ResidualCorrector):
             return replace(network, **{key: state[key] for key in ("change_scale", "error_scale", "correction_weight")})
         return network

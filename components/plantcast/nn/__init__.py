@@ -1,1 +1,1 @@
-"""Torch modules, for training only. TrainedNetwork weights are exported to the NumPy classes in `models`."""
+"""Torch, for training only: the backend that runs the layers of `models`, and their trainable parameters."""

@@ -1,55 +1,58 @@
-"""The layer: its weights, their initialisation, and recurrent dropout."""
+"""The LSTM recurrence: in plain torch, which defines it and runs on any device, and fused for a CPU."""
 
+from typing import Any
+
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from ..models.lstm.cells import CELLS
-from .lstm_fused import fused_recurrence
-from .lstm_reference import reference_recurrence
+from ..models.lstm import kernels
+from ..models.lstm.activations import Activation, Cell
+
+FUNCTIONS = {Activation.TANH: torch.tanh, Activation.SIGMOID: torch.sigmoid, Activation.RELU: torch.relu}
 
 
-class LSTMLayer(nn.Module):
-    """One LSTM layer that starts from a zero state and returns every step.
+def reference_recurrence(sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell) -> Tensor:
+    """Return the hidden states [batch, steps, units] of `sequence` [batch, steps, inputs].
 
-    `weight` [inputs + units + 1, 4 * units] stacks Keras's kernel, recurrent kernel and bias. Its columns
-    are the input gate, the forget gate, the candidate and the output gate. It is zero until `reset`.
+    `weight` is laid out as in `layers.LSTM`. `mask` [batch, units] scales the hidden state that is fed back.
     """
+    input_weight, recurrent_weight, bias = weight.split([sequence.shape[2], mask.shape[1], 1])
+    hidden = memory = torch.zeros_like(mask)
+    sequence = sequence + 0 * sequence  # Makes an infinity NaN, or saturating gates would hide it.
+    states = []
+    for from_input in (sequence @ input_weight + bias).unbind(1):
+        admit, keep, candidate, emit = (from_input + (hidden * mask) @ recurrent_weight).chunk(4, dim=1)
+        memory = keep.sigmoid() * memory + admit.sigmoid() * FUNCTIONS[cell.candidate](candidate)
+        hidden = emit.sigmoid() * FUNCTIONS[cell.output](memory)
+        states.append(hidden)
+    return torch.stack(states, dim=1)
 
-    def __init__(self, inputs: int, units: int, cell: str, recurrent_dropout: float = 0.0) -> None:
-        super().__init__()
-        if cell not in CELLS:
-            raise ValueError(f"Unknown LSTM cell {cell!r}; choose from {', '.join(CELLS)}")
-        if not 0 <= recurrent_dropout < 1:
-            raise ValueError(f"Recurrent dropout must be at least 0 and below 1, not {recurrent_dropout}")
-        self.inputs = inputs
-        self.units = units
-        self.cell = cell
-        self.recurrent_dropout = recurrent_dropout
-        self.weight = nn.Parameter(torch.zeros(inputs + units + 1, 4 * units))
 
-    @torch.no_grad()
-    def reset(self, generator: torch.Generator) -> None:
-        """Initialise as Keras does: Glorot input weights, orthogonal recurrent weights, forget bias 1."""
-        weight = torch.zeros(self.weight.shape)
-        nn.init.xavier_uniform_(weight[: self.inputs], generator=generator)
-        nn.init.orthogonal_(weight[self.inputs : -1], generator=generator)
-        weight[-1, self.units : 2 * self.units] = 1
-        self.weight.copy_(weight)
+def fused_recurrence(sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell) -> Tensor:
+    """The same as `reference_recurrence`, for float32 tensors on the CPU."""
+    with_tape = torch.is_grad_enabled() and (sequence.requires_grad or weight.requires_grad)
+    return _Recurrence.apply(sequence.contiguous(), weight, mask, cell, with_tape)
 
-    def forward(self, sequence: Tensor, generator: torch.Generator | None = None) -> Tensor:
-        """Map [batch, steps, inputs] to [batch, steps, units]. Recurrent dropout draws from `generator`."""
-        if sequence.ndim != 3 or sequence.shape[2] != self.inputs:
-            raise ValueError(f"Expected a shape of [batch, steps, {self.inputs}], not {list(sequence.shape)}")
-        mask = self._recurrent_mask(len(sequence), generator).to(sequence)
-        can_fuse = all(each.is_cpu and each.dtype == torch.float32 for each in (sequence, self.weight))
-        recurrence = fused_recurrence if can_fuse else reference_recurrence
-        return recurrence(sequence, self.weight, mask, CELLS[self.cell])
 
-    def _recurrent_mask(self, batch: int, generator: torch.Generator | None) -> Tensor:
-        """One inverted-dropout mask [batch, units] for all the steps and gates of each sequence."""
-        if not self.training or self.recurrent_dropout == 0:
-            return torch.ones(batch, self.units)
-        if generator is None:
-            raise ValueError("Training with recurrent dropout needs a generator")
-        kept = torch.rand(batch, self.units, generator=generator) >= self.recurrent_dropout
-        return kept / (1 - self.recurrent_dropout)
+class _Recurrence(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, sequence: Tensor, weight: Tensor, mask: Tensor, cell: Cell, with_tape: bool) -> Tensor:
+        states, tape = map(
+            torch.from_numpy, kernels.forward(_array(sequence), _array(weight), _array(mask), cell, with_tape)
+        )
+        ctx.save_for_backward(sequence, weight, mask, states, tape)
+        ctx.cell = cell
+        return states
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
+        arrays, with_input = map(_array, (*ctx.saved_tensors, d_states)), ctx.needs_input_grad[0]
+        d_sequence, d_weight = map(torch.from_numpy, kernels.backward(ctx.cell, with_input, *arrays))
+        return d_sequence if with_input else None, d_weight, None, None, None
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().numpy()

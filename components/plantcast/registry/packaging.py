@@ -14,9 +14,8 @@ from mlflow.types.schema import AnyType
 
 from ..data.schema import TableSchema
 from ..errors import ModelError
-from ..forecaster.forecaster import Forecaster
+from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster
 from ..forecaster.storage import FORMAT_VERSION, forecaster_files
-from ..forecaster.table import FORECAST_COLUMNS
 from ..forecaster.training_summary import TrainingSummary
 from ..provenance import PACKAGE_FOLDER, digest_of, source_digest
 from ..utils.files import flush_to_disk, write_files

@@ -32,7 +32,7 @@ class PlantcastModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         library = _import_library(Path(context.artifacts["library"]))
         model, table, errors = (
-            importlib.import_module(f"{library}.{name}") for name in ("app.model", "forecaster.table", "errors")
+            importlib.import_module(f"{library}.{name}") for name in ("app.model", "forecaster.forecaster", "errors")
         )
         self.model = model.load(context.artifacts["forecaster"])
         self._with_text_times, self._user_error = table.with_text_times, errors.PlantcastError

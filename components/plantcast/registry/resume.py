@@ -5,8 +5,7 @@ from contextlib import suppress
 from mlflow.exceptions import MlflowException
 
 from ..forecaster.training_summary import RunRecord
-from .recovery import PARENT
-from .runs import Run, child_runs, find_runs, read_artifact, write_artifact
+from .runs import PARENT, Run, child_runs, find_runs, read_artifact, write_artifact
 from .store import Store
 from .versions import version_of_run
 

@@ -1,11 +1,13 @@
 """The MLflow store: the team's server if `MLFLOW_TRACKING_URI` is set, or else SQLite in the home folder."""
 
 import os
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import mlflow
 from filelock import FileLock
@@ -13,15 +15,24 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.db.utils import _initialize_tables
+from sqlalchemy import NullPool, create_engine
 
 from ..errors import StoreError, cause_of, without_credentials
-from ..utils.home import home
-from ..utils.settings import Settings
+from ..utils.settings import Settings, home
 from ..utils.timeouts import call_with_timeout
-from .embedded import IN_HOME, artifact_root, embedded_uri, prepare
 
 MISSING, EXISTS = "RESOURCE_DOES_NOT_EXIST", "RESOURCE_ALREADY_EXISTS"
 _LOCAL_UI = "http://127.0.0.1:5000"  # where `plantcast ui` serves the embedded store
+# Marks an experiment whose artifacts are in the home folder, and so move with it.
+IN_HOME = "plantcast.artifacts_in_home"
+_DATABASE = "mlflow.db"
+_LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
 
 
 class Store:
@@ -46,7 +57,7 @@ class Store:
         # Two processes that create one SQLite store at once crash one of them.
         with FileLock(home() / "mlflow.lock"):
             if self.in_home:
-                prepare(home())
+                _prepare(home())
             return self._connect()
 
     def _connect(self) -> MlflowClient:
@@ -111,3 +122,45 @@ def ignoring(*error_codes: str) -> Iterator[None]:
     except MlflowException as error:
         if error.error_code not in error_codes:
             raise
+
+
+def embedded_uri(folder: Path, name: str = _DATABASE) -> str:
+    return f"sqlite:///{quote((folder / name).as_posix(), safe='/: ')}"
+
+
+def artifact_root(folder: Path) -> str:
+    return (folder / "artifacts").as_uri()
+
+
+def _prepare(folder: Path) -> None:
+    if (folder / _DATABASE).exists():
+        _follow_move(folder)
+    else:
+        _create(folder)
+
+
+def _create(folder: Path) -> None:
+    """Under another name first, as MLflow cannot open a database whose creation was cut short."""
+    unfinished = folder / f"{_DATABASE}.new"
+    for leftover in folder.glob(f"{unfinished.name}*"):
+        leftover.unlink()
+    _initialize_tables(create_engine(embedded_uri(folder, unfinished.name), poolclass=NullPool))
+    unfinished.rename(folder / _DATABASE)
+
+
+def _follow_move(folder: Path) -> None:
+    """MLflow stores absolute paths. They are all rewritten in one transaction."""
+    root = artifact_root(folder)
+    with closing(sqlite3.connect(folder / _DATABASE, timeout=60)) as database, database:
+        former_roots = database.execute(
+            "SELECT DISTINCT artifact_location FROM experiments JOIN experiment_tags USING (experiment_id) "
+            "WHERE key = ? AND artifact_location != ?",
+            (IN_HOME, root),
+        ).fetchall()
+        for (former,) in former_roots:
+            for table, column in _LOCATIONS.items():
+                database.execute(
+                    f"UPDATE {table} SET {column} = :root || substr({column}, length(:former) + 1) "
+                    f"WHERE instr({column} || '/', :former || '/') = 1",
+                    {"root": root, "former": former},
+                )

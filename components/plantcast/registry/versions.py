@@ -14,7 +14,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from ..errors import ConfigError, ModelError, without_credentials
-from ..utils.home import home
+from ..utils.settings import home
 from .store import EXISTS, MISSING, Store, every_page, ignoring
 
 CHAMPION, CHALLENGER = "champion", "challenger"

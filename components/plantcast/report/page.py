@@ -1,25 +1,45 @@
-"""Rendering the report."""
+"""Rendering the report, with the plots that only it has."""
 
 import base64
 import io
 import math
+from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
 
 from ..control.plots import plot_responses
 from ..control.what_if import what_if
-from ..evaluation.drawing import MATPLOTLIB_LOCK, MAX_PANELS
+from ..data.schema import TableSchema
 from ..evaluation.importance import OTHERS, feature_importance
-from ..evaluation.plots import plot_error_by_step
+from ..evaluation.plots import MATPLOTLIB_LOCK, MAX_PANELS, escape_math, panels, plot_error_by_step, with_unit
 from ..evaluation.scores import FORECASTS, coverage, errors_by, overall_relative_mae
-from .data import ReportData
-from .figures import plot_importance, plot_search
+from ..forecaster.context import ForecastContext
+from ..forecaster.training_summary import TrainingSummary
 
 _MAX_ROWS = 25
+_TAGS_SHOWN, _LONGEST_NAME = 8, 28
+
+
+class GateReport(NamedTuple):
+    verdict: str = "It is not registered, so the promotion gate has not judged it."
+    aliases: Sequence[str] = ()
+    champion: int | None = None  # the version that it is compared with
+    scored: pd.DataFrame | None = None  # forecasts with a `champion` column, where both can be scored fairly
+    champion_tested: pd.DataFrame | None = None  # otherwise, the champion's own test forecasts
+
+
+class ReportData(NamedTuple):
+    name: str
+    version: int | None
+    context: ForecastContext
+    summary: TrainingSummary
+    gate: GateReport
 
 
 def render(data: ReportData) -> str:
@@ -106,3 +126,35 @@ def _percent(share: float) -> str:
 def _time(time: pd.Timestamp | str) -> str:
     time = pd.Timestamp(time)
     return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00") + f" {time:%Z}".rstrip()
+
+
+def plot_importance(importance: pd.DataFrame, schema: TableSchema) -> Figure:
+    figure, axes = panels([with_unit(tag, schema) for tag in schema.targets], "", 3, (3.4, 2.4))
+    for panel, tag in zip(axes, schema.targets, strict=False):
+        shifts = importance[tag].nlargest(_TAGS_SHOWN)[::-1]
+        names = [name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}" for name in shifts.index]
+        colours = ["C1" if name in schema.controls else "C0" for name in shifts.index]
+        panel.barh(range(len(shifts)), shifts, color=colours, tick_label=list(map(escape_math, names)))
+        panel.set_xlabel("mean shift of the forecast")
+        panel.locator_params("x", nbins=3)
+        panel.tick_params(labelsize=9)
+        panel.grid(False, axis="y")
+    return figure
+
+
+def plot_search(trials: pd.DataFrame, base_error: float | None) -> Figure:
+    figure, (panel,) = panels(["Validation error relative to persistence"], "", size=(10, 3))
+    for place, (family, rows) in enumerate(trials.groupby("family")):
+        fill = ["none" if state == "pruned" else f"C{place}" for state in rows["state"]]
+        panel.scatter(rows["parameters"], rows["val_relative_mae"], facecolors=fill, edgecolors=f"C{place}")
+        panel.plot([], "o", color=f"C{place}", label=escape_math(family))
+    best = trials.loc[trials["val_relative_mae"].idxmin()]
+    panel.plot(best["parameters"], best["val_relative_mae"], "ko", markersize=14, fillstyle="none", label="winner")
+    if base_error is not None:
+        panel.axhline(base_error, color="grey", linestyle="--", label="base forecast alone")
+    panel.set_xlabel("parameters")
+    panel.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    panel.ticklabel_format(axis="y", useOffset=False)
+    panel.margins(0.08, 0.15)
+    figure.legend(loc="outside right center")
+    return figure

@@ -12,7 +12,7 @@ from ..control.recommend import RecommendOptions
 from ..data.reading import Records, read_records, records_from_frame
 from ..data.size_limits import check_size
 from ..errors import DataError
-from ..forecaster.table import with_text_times
+from ..forecaster.forecaster import with_text_times
 from .schemas import ForecastRequest, RecommendRequest, RecordsRequest, Table, WhatIfRequest
 
 Parsed = TypeVar("Parsed", bound=RecordsRequest)

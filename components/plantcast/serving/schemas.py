@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, create_model
 from ..config.section import Section
 from ..control.recommend import RecommendOptions
 from ..control.what_if import MAX_PLANS
-from ..forecaster.table import FORECAST_COLUMNS
+from ..forecaster.forecaster import FORECAST_COLUMNS
 
 Table = dict[str, list[Any]] | list[dict[str, Any]]
 

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from .faults import Faults, measure
 from .operators import HABITS, Operator
 from .precipitation import NOMINAL, OUTPUTS, SIZE_TAGS, PrecipitationArea
-from .signals import drift, spells
+from .signals import Faults, drift, measure, spells
 
 START = "2011-01-01"
 TRAINS = {"area3": 3, "area6": 4, "area10": 6}

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .evaporators import MODES
-from .faults import Faults, measure
 from .salt_signals import EFFECT_NAMES, MINUTES_A_DAY, SaltPlant, Signal
-from .signals import lag, spells, steps
+from .signals import Faults, lag, measure, spells, steps
 
 START = "2020-01-01 06:00"  # the start of a day shift
 NUMERIC_TAGS = 589

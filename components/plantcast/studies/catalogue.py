@@ -6,13 +6,12 @@ from typing import NamedTuple
 from ..config import Architecture, Area, Cleaning, Recipe
 from ..config.presets import PRESETS
 from ..training.dataset import Dataset
-from .comparison import Candidate
+from .comparison import Candidate, StudySetup
 from .extractors import extractors
-from .forests import forests
 from .names import StudyName
 from .networks import architectures, kernels, widths
 from .options import Options
-from .setup import StudySetup
+from .tabular import forests
 
 _MAX_RAW_TAGS = 64
 _GIBBSITE, _SALT = "gibbsite-area6", "salt-ae-lstm"

@@ -3,24 +3,29 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import as_completed
 from itertools import product
-from queue import SimpleQueue
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..config import Architecture, Area, Recipe
+from ..config.presets import CONVOLUTION_PATIENCE_FACTOR
 from ..errors import ModelError, TrainingError
 from ..evaluation.scores import errors_by, overall_relative_mae
-from ..forecaster.table import forecast_table
+from ..forecaster.forecaster import forecast_table
 from ..models.budget import budget_violation
+from ..models.encoder import Encoder
+from ..models.families import family
 from ..training.dataset import Dataset
 from ..training.evaluation import ridge_baseline
 from ..training.learner import Pruner
 from ..training.pretraining import Pretrained
 from ..training.search import trial_seed
-from ..training.trainer import TrainedNetwork
-from ..utils.threads import parallel_map, thread_pool
+from ..training.trainer import NetworkTrainer, TrainedNetwork
+from ..utils.threads import cores, single_threaded, thread_pool
+from .options import Options
 
 PERIODS = ("train", "validation", "test")
 
@@ -68,39 +73,35 @@ def compare(
 ) -> list[Result]:
     """The candidates' results in order, then the baselines'. `report` is called with each in the caller's thread."""
     origins = [dataset.sampled_origins(getattr(dataset.split, period)) for period in PERIODS]
-    finished: SimpleQueue[Result | None] = SimpleQueue()
     cancelled = threading.Event()
 
-    def run(job: tuple[Candidate, int]) -> Result:
-        (candidate, repeat), started = job, time.perf_counter()
-        scores, parts = None, Parts()
-        if not cancelled.is_set():
-            try:
-                predict, parts = candidate.fit(trial_seed(seed, repeat), lambda *_: cancelled.is_set())
-                scores = _score(dataset, origins, predict(np.concatenate(origins)))
-            except (TrainingError, ModelError):
-                parts = Parts()
-        seconds = time.perf_counter() - started
-        result = Result(candidate.name, repeat + 1, scores, parts, seconds, candidate.series, candidate.size)
-        finished.put(result)
-        return result
+    def run(candidate: Candidate, repeat: int) -> Result:
+        started = time.perf_counter()
+        try:
+            predict, parts = candidate.fit(trial_seed(seed, repeat), lambda *_: cancelled.is_set())
+            scores: Scores | None = _score(dataset, origins, predict(np.concatenate(origins)))
+        except (TrainingError, ModelError):
+            scores, parts = None, Parts()
+        return Result(
+            candidate.name, repeat + 1, scores, parts, time.perf_counter() - started, candidate.series, candidate.size
+        )
 
     ridge = ridge_baseline(dataset, every := np.concatenate(origins))
     naive = {"persistence": np.broadcast_to(dataset.persistence[every, None], ridge.shape), "ridge": ridge}
     references = [Result(name, None, _score(dataset, origins, forecasts)) for name, forecasts in naive.items()]
     for reference in references:
         report(reference)
-    with thread_pool(1) as background:
-        fits = background.submit(parallel_map, run, product(candidates, range(repeats)))
-        fits.add_done_callback(lambda _: finished.put(None))
+    with single_threaded(), thread_pool(min(cores(), 8)) as pool:
+        fits = [pool.submit(run, *job) for job in product(candidates, range(repeats))]
         try:
-            for result in iter(finished.get, None):
-                report(result)
+            for fit in as_completed(fits):
+                report(fit.result())
         finally:
             cancelled.set()  # on an error or Ctrl-C, running networks end with their epoch
-    if not any(result.scores for result in fits.result()):
+            pool.shutdown(cancel_futures=True)
+    if not any(fit.result().scores for fit in fits):
         raise TrainingError("Every candidate diverged. Give `limits` to tags with wild values, or `ignore` them.")
-    return fits.result() + references
+    return [fit.result() for fit in fits] + references
 
 
 def _score(dataset: Dataset, origins: list[np.ndarray], forecasts: np.ndarray) -> Scores:
@@ -116,3 +117,26 @@ def _score(dataset: Dataset, origins: list[np.ndarray], forecasts: np.ndarray) -
         by_target = errors.loc["forecast"].reindex(targets)
         columns |= {f"{period}_{error}": by_target[error].to_numpy() for error in ("mae", "rmse")}
     return Scores(overall, pd.DataFrame(columns, pd.Index(targets, name="target")))
+
+
+class StudySetup:
+    """`area` has a preset's network and recipe. With an `encoder`, networks read its features in place of the tags."""
+
+    def __init__(self, dataset: Dataset, area: Area, options: Options, encoder: Encoder | None = None) -> None:
+        self.dataset, self.area, self.options = dataset, area, options
+        self._trainer = NetworkTrainer(dataset, encoder, None, area.accelerator)
+
+    def reading(self, encoder: Encoder) -> "StudySetup":
+        return StudySetup(self.dataset, self.area, self.options, encoder)
+
+    def train(self, seed: int, prune: Pruner, **changes: Any) -> tuple[Predictor, Parts]:
+        """The preset's network, with `changes` to its keys."""
+        keys = self.area.model_dump()["network"] | {"features": "encoder" if self._trainer.encoder else "raw"}
+        architecture = Architecture(**keys | changes)
+        trained = self._trainer.train(architecture, self.recipe(architecture.family), seed, prune)
+        return lambda origins: trained.model.predict(self.dataset.data, origins).values, Parts(trained)
+
+    def recipe(self, family_name: str) -> Recipe:
+        recipe, factor = self.area.recipe, CONVOLUTION_PATIENCE_FACTOR if family(family_name).convolutional else 1
+        schedule = self.options.schedule(recipe.epochs * factor, len(self.dataset.origins(self.dataset.split.train)))
+        return recipe.model_copy(update=schedule | {"patience": recipe.patience * factor})

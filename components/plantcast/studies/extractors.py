@@ -8,10 +8,9 @@ from ..models.encoder import autoencoder_shape
 from ..training.learner import Pruner
 from ..training.pretraining import Pretrained, fit_autoencoder
 from .belief_network import fit_belief_network
-from .comparison import Candidate, Parts, Predictor
+from .comparison import Candidate, Parts, Predictor, StudySetup
 from .pca import fit_pca
-from .setup import StudySetup
-from .svm import fit_svm
+from .tabular import fit_svm
 
 
 def extractors(setup: StudySetup) -> list[Candidate]:

@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from .comparison import Candidate
-from .setup import StudySetup
+from .comparison import Candidate, StudySetup
 
 _CELL = "tanh"  # Keras's default: the paper names no cell for these comparisons
 _MLP_UNITS, _LSTM_UNITS, _UNITS_AFTER_CONVOLUTION, _FILTERS = 32, 30, 10, 50

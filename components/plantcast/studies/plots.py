@@ -5,8 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..data.schema import TableSchema
-from ..evaluation.drawing import panels, with_unit
-from ..evaluation.plots import plot_learning_curves
+from ..evaluation.plots import panels, plot_learning_curves, with_unit
 from .comparison import PERIODS, Result
 from .tables import by_run, by_target
 

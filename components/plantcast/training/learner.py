@@ -109,13 +109,11 @@ class Learner(LightningModule):
             get_ema_multi_avg_fn(_AVERAGING_DECAY)(self._averages, self._weights, None)
         self._losses.append(loss.detach())
 
-    def on_train_epoch_start(self) -> None:
-        self.model.train()
-
     def on_train_epoch_end(self) -> None:
         curve = self.curve
         loss, self._losses = torch.stack(self._losses).mean().item(), []
-        score = self._validate(self.averaged_model.eval()) if self._validate else loss
+        with torch.no_grad():
+            score = self._validate(self.averaged_model) if self._validate else loss
         if not (math.isfinite(score) and all(each.isfinite().all() for each in self._weights)):
             self.trainer.should_stop = True
             return
@@ -156,5 +154,4 @@ def learn(
             "Training diverged in its first epoch. Lower `recipe.learning_rate`, or use a bounded cell."
         )
     model.cpu().load_state_dict(learner.kept)
-    model.eval()
     return learner.curve

@@ -4,40 +4,63 @@ Each step is a plain function of a `Job`. The job's runner decides whether it be
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import optuna
 
 from ..config import Area
 from ..data.reading import Records
 from ..data.table import AreaTable, read_area
-from ..data.validation.findings import ValidationReport
-from ..data.validation.suites import suite_files
+from ..data.validation.suites import ValidationReport, suite_files
 from ..evaluation.scores import headline_scores
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.training_summary import RunRecord
 from ..models.encoder import Encoder
 from ..models.ensemble import fit_ensemble
-from ..utils.cache import cached
+from ..utils.files import cached
 from ..utils.state import state_from_bytes, state_to_bytes
 from ..utils.threads import single_threaded
 from .allocator import return_freed_memory
-from .checkpoints import Checkpoints, with_checkpoints
 from .dataset import Dataset
 from .evaluation import TestResult, score_on_test
 from .preprocessing import choose_cleaning
 from .pretraining import Pretrained, fit_autoencoder
 from .refit import Refitted, refit_on_all_records
-from .runner import Runner
-from .search import BestTrial, TrialResult, find_best_trial
+from .search import BestTrial, Checkpoints, Launcher, TrialResult, find_best_trial, in_threads, with_checkpoints
 from .space import check_settings
 from .tracker import Tracker, cleaning_counts, network_record, pretraining_record, settings_record
 from .trainer import NetworkTrainer
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _MAX_FINDINGS_SHOWN = 5
 _VALIDATION_LOCK = threading.Lock()  # with a cluster, areas run in threads, and Great Expectations keeps global state
+
+
+class Runner:
+    """Where the steps run. This one calls them in this process; the flows' runners use Prefect and Dask."""
+
+    def step(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """One step of the pipeline, named after its function."""
+        return function(*arguments)
+
+    def compute(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """The heavy part of a step. It writes to no store, so it may run on another machine, or twice."""
+        return function(*arguments)
+
+    def trials(self, trainer: NetworkTrainer) -> AbstractContextManager[Launcher]:
+        return in_threads(trainer)
+
+    def map(self, work: Callable[[Item], Result], areas: Iterable[Item]) -> Iterable[Result]:
+        """One area after another, as each keeps every core busy."""
+        return map(work, areas)
+
+    def tags(self) -> dict[str, str]:
+        """For the lineage of an MLflow run."""
+        return {}
 
 
 class Job:

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..config import Area, Cleaning
-from ..data.preprocessing import Preprocessor
-from ..data.scaling import fit_statistics
+from ..data.preprocessing import Preprocessor, fit_statistics
 from ..data.splits import split_in_time
 from ..data.table import AreaTable
 from ..errors import DataError

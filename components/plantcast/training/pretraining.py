@@ -9,10 +9,10 @@ import torch
 from ..config import Area, AutoencoderSettings, Recipe
 from ..data.schema import TableSchema
 from ..data.splits import stratified_sample
+from ..models.backend import Weights
 from ..models.encoder import Encoder, EncoderShape, autoencoder_shape
-from ..models.layers import Weights
-from ..nn.autoencoder import Autoencoder, torch_code
-from ..nn.weights import export
+from ..nn.backend import TORCH
+from ..nn.parameters import Parameters
 from ..utils.state import State
 from .dataset import Dataset
 from .learner import Batches, LearningCurve, learn, masked_loss
@@ -23,44 +23,36 @@ _MIN_SPREAD = 1e-4  # a code unit that moves less has collapsed
 
 class Pretrained(NamedTuple):
     encoder: Encoder
-    decoder: list[Weights]
     curve: LearningCurve  # the root mean square reconstruction error, in the unit range
 
     def live_units(self) -> int:
         return int((self.encoder.code_spread > _MIN_SPREAD).sum())
 
     def to_state(self) -> State:
-        return {"encoder": self.encoder.to_state(), "decoder": self.decoder, "curve": asdict(self.curve)}
+        return {"encoder": self.encoder.to_state(), "curve": asdict(self.curve)}
 
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> "Pretrained":
-        return cls(Encoder.from_state(state["encoder"], schema), state["decoder"], LearningCurve(**state["curve"]))
+        return cls(Encoder.from_state(state["encoder"], schema), LearningCurve(**state["curve"]))
 
 
 def fit_autoencoder(dataset: Dataset, area: Area) -> Pretrained:
-    """Stops early on the validation period, if the dataset has one."""
+    """The salt paper's: tags, a ReLU layer, the code, and back. It stops early if there is a validation period."""
     encoder = untrained_encoder(dataset, autoencoder_shape(dataset.data.inputs.shape[1], area.autoencoder))
-    model, recipe = (
-        Autoencoder(encoder.shape, torch.Generator().manual_seed(area.seed)),
-        pretraining_recipe(area.autoencoder),
-    )
-    held_out = torch.from_numpy(encoder.to_unit_range(sampled_rows(dataset, dataset.split.validation)))
+    parameters = Parameters(encoder.shapes() | encoder.shapes("decoder"), torch.Generator().manual_seed(area.seed))
+    held_out = encoder.to_unit_range(sampled_rows(dataset, dataset.split.validation))
 
-    @torch.no_grad()
-    def validate(current: Autoencoder) -> float:
-        return masked_loss(current(held_out.to(next(current.parameters()).device)), "rmse").item()
+    def loss(rows: torch.Tensor) -> torch.Tensor:
+        return encoder.reconstruction_error(rows, TORCH, parameters.named()).square().mean().add(1e-12).sqrt()
 
-    curve = learn(
-        model,
-        lambda rows: model(rows).square().mean().add(1e-12).sqrt(),
-        row_batches(dataset, encoder, recipe, area.seed),
-        recipe,
-        area.accelerator,
-        validate if len(held_out) else None,
-    )
-    return Pretrained(
-        with_layers(encoder, list(map(export, model.encoder)), dataset), list(map(export, model.decoder)), curve
-    )
+    def validate(current: Parameters) -> float:
+        return masked_loss(
+            encoder.reconstruction_error(current.tensor(held_out), TORCH, current.named()), "rmse"
+        ).item()
+
+    batches = row_batches(dataset, encoder, recipe := pretraining_recipe(area.autoencoder), area.seed)
+    curve = learn(parameters, loss, batches, recipe, area.accelerator, validate if len(held_out) else None)
+    return Pretrained(with_weights(encoder, parameters.export(), dataset), curve)
 
 
 def pretraining_recipe(settings: AutoencoderSettings) -> Recipe:
@@ -86,12 +78,18 @@ def untrained_encoder(dataset: Dataset, shape: EncoderShape) -> Encoder:
     """It has only its min-max scaling: that of the training rows, less the rarest extremes."""
     low, high = np.quantile(sampled_rows(dataset, dataset.split.train), [0.002, 0.998], axis=0)
     return Encoder(
-        shape, low.astype(np.float32), np.maximum(high - low, 1.0).astype(np.float32), [], np.empty(0), np.empty(0)
+        shape, low.astype(np.float32), np.maximum(high - low, 1.0).astype(np.float32), {}, np.empty(0), np.empty(0)
     )
 
 
-def with_layers(encoder: Encoder, layers: list[Weights], dataset: Dataset) -> Encoder:
-    """The encoder with these trained layers, and with its code standardised on the training rows."""
-    encoder = replace(encoder, layers=layers)
-    code = torch_code(encoder, sampled_rows(dataset, dataset.split.train))
+def with_weights(encoder: Encoder, weights: Weights, dataset: Dataset) -> Encoder:
+    """The encoder with these trained weights, and with its code standardised on the training rows."""
+    encoder = replace(encoder, weights=weights)
+    code = torch.from_numpy(encode_in_torch(encoder, encoder.to_unit_range(sampled_rows(dataset, dataset.split.train))))
     return replace(encoder, code_center=code.mean(0).numpy(), code_spread=code.std(0).clamp(min=_MIN_SPREAD).numpy())
+
+
+def encode_in_torch(encoder: Encoder, values: np.ndarray) -> np.ndarray:
+    """Training magnifies rounding, so NumPy's here would give each seed another model."""
+    weights = {name: torch.tensor(array) for name, array in encoder.weights.items()}
+    return encoder.encode(torch.from_numpy(values), TORCH, weights).numpy()

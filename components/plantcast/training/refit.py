@@ -31,7 +31,7 @@ def refit_on_all_records(dataset: Dataset, area: Area, best: TrainedNetwork, enc
     """
     dataset, network, base = dataset.with_all_records(), best.model.network, None
     settings = area.autoencoder.model_copy(update={"epochs": encoder_epochs})
-    encoder, decoder, _ = fit_autoencoder(dataset, area.model_copy(update={"autoencoder": settings}))
+    encoder, _ = fit_autoencoder(dataset, area.model_copy(update={"autoencoder": settings}))
     return_freed_memory(dataset.table.size)
     if best.model.ensemble:
         # More records may support more terms, but only as many as the network leaves room for.
@@ -48,5 +48,5 @@ def refit_on_all_records(dataset: Dataset, area: Area, best: TrainedNetwork, enc
     return Refitted(
         model,
         fit_control_stats(dataset.preprocessor, dataset.table.to_numpy(), dataset.data),
-        DriftDetector.fit(encoder, decoder, dataset.data.inputs, np.flatnonzero(dataset.recorded)),
+        DriftDetector.fit(encoder, dataset.data.inputs, np.flatnonzero(dataset.recorded)),
     )

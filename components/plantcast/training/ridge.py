@@ -6,8 +6,8 @@ import numpy as np
 
 from ..data.preprocessing import ModelInputs
 from ..data.splits import stratified_sample
-from ..models.linear.design import LagFeatures, fitted_steps, measured_changes
-from ..models.linear.selection import select_features
+from ..models.linear.features import LagFeatures, fitted_steps, measured_changes
+from ..models.linear.fitting import select_features
 from ..utils.threads import parallel_map
 
 _PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)

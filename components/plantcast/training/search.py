@@ -6,20 +6,22 @@ A trial is sampled and pruned knowing only the trials at least `LAG` before it, 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import optuna
 from optuna.storages import BaseStorage
 from optuna.trial import TrialState
+from safetensors import SafetensorError
 
 from ..config import Architecture, Area, Recipe
 from ..errors import TrainingError
 from ..models.budget import budget_violation
 from ..models.network import ResidualCorrector
+from ..utils.state import state_from_bytes, state_to_bytes
 from ..utils.threads import cores, thread_pool
 from .space import Space, network_parameters
 from .trainer import NetworkTrainer, TrainedNetwork
@@ -161,3 +163,31 @@ def _search(
 
 def trial_seed(seed: int, number: int) -> int:
     return int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
+
+
+class Checkpoints(Protocol):
+    def load_trial(self, number: int) -> bytes | None: ...
+
+    def save_trial(self, number: int, checkpoint: bytes) -> None: ...
+
+
+def with_checkpoints(
+    launch: Launcher, trainer: NetworkTrainer, checkpoints: Checkpoints, restored: set[int]
+) -> Launcher:
+    """Restores a trial that has a checkpoint, and adds its number to `restored`. Any other is trained and saved."""
+
+    def launch_or_restore(spec: TrialSpec) -> Callable[[], TrainedNetwork]:
+        if saved := checkpoints.load_trial(spec.number):
+            with suppress(SafetensorError):  # the file was cut short
+                if (kept := trainer.restore(state_from_bytes(saved))).model.network.architecture == spec.architecture:
+                    restored.add(spec.number)
+                    return lambda: kept
+        wait = launch(spec)
+
+        def wait_and_save() -> TrainedNetwork:
+            checkpoints.save_trial(spec.number, state_to_bytes((trained := wait()).to_state()))
+            return trained
+
+        return wait_and_save
+
+    return launch_or_restore

@@ -15,18 +15,8 @@ from ..models.families import family
 from ..models.network import Widths, build_network
 
 CELLS = ("sigmoid", "tanh", "relu")
-_OUR_SIZES = {
-    "kernel": range(2, 13),
-    "filters": range(4, 33),
-    "units_1": range(4, 49),
-    "units_2": range(8, 41),
-}
-_PAPER_SIZES = {
-    "kernel": range(3, 37),
-    "filters": range(4, 51),
-    "units_1": range(8, 51),
-    "units_2": range(8, 51),
-}
+_OUR_SIZES = {"kernel": range(2, 13), "filters": range(4, 33), "units_1": range(4, 49), "units_2": range(8, 41)}
+_PAPER_SIZES = {"kernel": range(3, 37), "filters": range(4, 51), "units_1": range(8, 51), "units_2": range(8, 51)}
 _PAPER_HISTORY = (60, 200)
 
 
@@ -63,9 +53,7 @@ class Space:
         for name, options in self._sizes_of(chosen["family"]).items():
             # The count grows with every size, so each end of the affordable range is found by bisection.
             low = bisect_left(
-                options,
-                MIN_NETWORK_PARAMETERS,
-                key=lambda size: self._count(self._bound(chosen | {name: size}, -1)),
+                options, MIN_NETWORK_PARAMETERS, key=lambda size: self._count(self._bound(chosen | {name: size}, -1))
             )
             stop = bisect_right(
                 options, self.budget, key=lambda size: self._count(self._bound(chosen | {name: size}, 0))

@@ -9,8 +9,7 @@ from optuna.storages import RDBStorage
 from optuna.trial import TrialState
 
 from ..errors import StoreError, cause_of, without_credentials
-from ..utils.home import home
-from ..utils.settings import Settings
+from ..utils.settings import Settings, home
 from ..utils.timeouts import call_with_timeout
 
 

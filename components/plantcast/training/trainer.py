@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +13,14 @@ from ..config import Architecture, Recipe
 from ..forecaster.forecaster import PointModel
 from ..models.encoder import Encoder
 from ..models.ensemble import FittedEnsemble
-from ..models.linear.design import typical_error
-from ..models.network import Network, ResidualCorrector, Widths, build_network, network_columns
-from ..models.windows import Windows
-from ..nn.autoencoder import torch_code
-from ..nn.dropout import Dropout
-from ..nn.network import NetworkModule
-from ..nn.weights import export
+from ..models.linear.features import typical_error
+from ..models.network import Network, ResidualCorrector, Widths, Windows, build_network, network_columns
+from ..nn.backend import TORCH, TorchBackend
+from ..nn.parameters import Parameters
 from ..utils.state import State
 from .dataset import Dataset
 from .learner import Batches, LearningCurve, Pruner, learn, masked_loss
+from .pretraining import encode_in_torch
 
 
 class TrainedNetwork(NamedTuple):
@@ -69,9 +68,11 @@ class NetworkTrainer:
         )
         origins = base.origins if base else dataset.origins(dataset.split.train)
         windows = self._windows(network, origins, base.out_of_fold if base else None)
+        parameters, backend = Parameters(network.shapes(), generator), TorchBackend(generator, architecture.dropout)
         if isinstance(network, ResidualCorrector):
             network = _with_scales(network, windows)
-        module, dropout, by_epoch = NetworkModule(network, generator), Dropout(architecture.dropout, generator), []
+            torch.nn.init.zeros_(parameters.named()["head.weight"])  # training starts from the base forecast
+        by_epoch = []
 
         def take(chosen: np.ndarray) -> tuple[torch.Tensor, ...]:
             batch = windows[chosen]
@@ -79,17 +80,18 @@ class NetworkTrainer:
 
         def loss(batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
             sequence, base, labels = batch
+            outputs = network.forward(sequence, backend, parameters.named())
             if not isinstance(network, ResidualCorrector):
-                return masked_loss(module(sequence, dropout) - labels, recipe.loss)
+                return masked_loss(outputs - labels, recipe.loss)
             scale = torch.as_tensor(network.error_scale, device=base.device)
-            errors = base + scale * module(sequence, dropout) - labels[..., : self.widths.targets]
+            errors = base + scale * outputs - labels[..., : self.widths.targets]
             return masked_loss(errors / scale.mean(0), recipe.loss)
 
-        def validate(current: NetworkModule) -> float:
-            forecasts, base = (
-                network.predict(self._validation_windows(network), current.on_array),
-                self._validation_base,
-            )
+        def validate(current: Parameters) -> float:
+            def forward(sequence: np.ndarray) -> np.ndarray:
+                return network.forward(current.tensor(sequence), TORCH, current.named()).numpy(force=True)
+
+            forecasts, base = (network.predict(self._validation_windows(network), forward), self._validation_base)
             if base is None or not isinstance(network, ResidualCorrector):
                 return dataset.scorer.score(forecasts)
             by_epoch.append(
@@ -99,9 +101,9 @@ class NetworkTrainer:
 
         batches = Batches(take, len(windows), recipe, seed)
         curve = learn(
-            module, loss, batches, recipe, self.accelerator, validate if dataset.split.validation else None, prune
+            parameters, loss, batches, recipe, self.accelerator, validate if dataset.split.validation else None, prune
         )
-        best = replace(by_epoch[curve.best_epoch - 1] if by_epoch else network, weights=export(module))
+        best = replace(by_epoch[curve.best_epoch - 1] if by_epoch else network, weights=parameters.export())
         return TrainedNetwork(self._model_with(best), seed, curve, time.perf_counter() - started)
 
     def score(self, network: Network) -> float:
@@ -122,8 +124,8 @@ class NetworkTrainer:
         features, data = network.architecture.features, self.dataset.data
         with self._lock:
             if features not in self._columns:
-                code = torch_code(network.encoder, data.inputs).numpy() if network.encoder else None
-                self._columns[features] = network_columns(data, network.encoder, code)
+                encode = partial(encode_in_torch, network.encoder) if network.encoder else None
+                self._columns[features] = network_columns(data, network.encoder, encode)
         return Windows(data, self._columns[features], origins, network.architecture.history, base)
 
 

@@ -5,7 +5,7 @@ import tempfile
 import traceback
 
 from ..errors import PlantcastError, StoreError, without_credentials
-from .home import check_free_space, home
+from .settings import check_free_space, home
 
 
 def explain(error: Exception) -> str:

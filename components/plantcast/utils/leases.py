@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from filelock import FileLock
 
-from .home import home
+from .settings import home
 
 
 @contextmanager

@@ -1,13 +1,19 @@
-"""The environment variables that Plantcast reads. An empty variable counts as unset."""
+"""The environment variables that Plantcast reads, and the home folder that holds all embedded state."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from ..errors import StoreError
+
+_MIN_FREE_MB = 16
+
 
 class Settings(BaseSettings):
-    """A field is the variable `PLANTCAST_FIELD`, unless it names another."""
+    """A field is the variable `PLANTCAST_FIELD`, unless it names another. An empty variable counts as unset."""
 
     model_config = SettingsConfigDict(env_prefix="PLANTCAST_", env_ignore_empty=True)
 
@@ -21,3 +27,23 @@ class Settings(BaseSettings):
     tracking_uri: str = Field(default="", validation_alias="MLFLOW_TRACKING_URI")
     registry_uri: str = Field(default="", validation_alias="MLFLOW_REGISTRY_URI")
     prefect_api_url: str = Field(default="", validation_alias="PREFECT_API_URL")
+
+
+def home() -> Path:
+    folder = Settings().home.expanduser().absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot create {folder}: {error.strerror}. Set PLANTCAST_HOME to a writable folder."
+        ) from None
+    return folder
+
+
+def check_free_space() -> None:
+    for folder, variable in ((home(), "PLANTCAST_HOME"), (tempfile.gettempdir(), "TMPDIR")):
+        if (free := shutil.disk_usage(folder).free // 2**20) < _MIN_FREE_MB:
+            raise StoreError(
+                f"The disk of {folder} is full: {free} MB are free. Free some space or move {variable}, "
+                "then run the same command again."
+            )

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from plantcast import app
+
 from ..terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -39,12 +41,11 @@ def read(
 ) -> None:
     """Show how a file is understood, and what is set aside."""
     options = _read_options(locals())
-    from plantcast.app.files import inspect_file
     from plantcast.data.writing import check_output, write_records
 
     if out:
         check_output(out, [file])
-    values = (records := inspect_file(file, options)).values
+    values = (records := app.files.inspect_file(file, options)).values
     span = f" from {values.index[0]} to {values.index[-1]}" if len(values) else ""
     say(f"{len(values):,} records of {values.shape[1]:,} tags{span}; the time column is '{records.time}'.")
     show_table(
@@ -76,18 +77,15 @@ def init(
 ) -> None:
     """Write a commented plant file from the data."""
     options = _read_options(locals())
-    from plantcast.app.files import write_plant_file
 
-    for finding in write_plant_file(data, options, {"targets": target or [], "controls": control or []}, out):
+    for finding in app.files.write_plant_file(data, options, {"targets": target or [], "controls": control or []}, out):
         say(finding, "yellow")
     say(f"Wrote {out}. {'Check it' if target else 'Name the targets and controls in it'}, then: plantcast train {out}")
 
 
 def schema() -> None:
     """Print the plant file's JSON Schema, for editors."""
-    from plantcast.app.files import schema_text
-
-    print(schema_text(), end="")
+    print(app.files.schema_text(), end="")
 
 
 def _read_options(given: dict[str, Any]) -> "Reading":

@@ -1,15 +1,22 @@
-"""`forecast` and `backtest`."""
+"""The commands that ask a model: `forecast`, `backtest`, `report`, `what-if` and `recommend`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..terminal import say
-from .options import At, OneArea, Out, PlantFile, Which, open_model
+from plantcast import app
+from plantcast.errors import ConfigError
+
+from ..terminal import say, show_table
+from .options import At, OneArea, Out, PlantFile, Which
 
 if TYPE_CHECKING:
-    from plantcast.app.model import Forecast, Model
+    from plantcast.control.what_if import Comparison
+
+_PICTURES = (".png", ".svg", ".pdf")
+_PLOT_HELP = f"The plot to write: {', '.join(_PICTURES)}."
 
 
 def forecast(
@@ -40,7 +47,16 @@ def backtest(
     _write(opened.backtest(origins, allow_fitted=allow_fitted), opened, out)
 
 
-def _write(result: "Forecast", opened: "Model", out: Path) -> None:
+def open_model(
+    plant_file: Path, name: str | None, which: str, outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()
+) -> "app.model.Model":
+    """The outputs are checked before the slow imports."""
+    (area := app.areas.open_area(plant_file, name)).check_outputs(outputs, inputs)
+
+    return app.registered.open_version(area, which)
+
+
+def _write(result: "app.model.Forecast", opened: "app.model.Model", out: Path) -> None:
     from plantcast.data.writing import write_csv
 
     write_csv(result.table, out)
@@ -55,4 +71,104 @@ def _write(result: "Forecast", opened: "Model", out: Path) -> None:
     say(f"Wrote {which} to {out} ({opened}).")
 
 
-COMMANDS = (forecast, backtest)
+def report(
+    plant_file: PlantFile,
+    area: OneArea = None,
+    model: Which = "champion",
+    at: At = None,
+    out: Annotated[Path, Option(help="The HTML file to write.")] = Path("report.html"),
+) -> None:
+    """Write an area's report: one HTML page that needs no network."""
+    opened = open_model(plant_file, area, model, [out])
+    from plantcast.utils.files import replacing
+
+    page = opened.report(at=at)
+    with replacing(out) as path:
+        path.write_text(page, encoding="utf-8")
+    say(f"Wrote the report of {opened} to {out}.")
+
+
+def what_if(
+    plant_file: PlantFile,
+    area: OneArea = None,
+    model: Which = "champion",
+    at: At = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="CHANGE", help="One plan: T1=+2, Q=-5%, T1=68@10 or T1=+2,Q=-5%. May be repeated."),
+    ] = None,
+    files: Annotated[list[Path] | None, Option("--plan", help="A plan file. May be repeated.")] = None,
+    plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("what-if.png"),
+    out: Annotated[Path | None, Option(help="A CSV file for each plan's forecast.")] = None,
+) -> None:
+    """Compare the forecasts of several plans with holding the controls steady."""
+    _check_picture(plot)
+    opened = open_model(plant_file, area, model, [plot, out], files or [])
+    from plantcast.data.writing import write_csv, write_figure
+
+    plans: list[str | Path] = [*(changes or []), *(files or [])]
+    comparison = opened.what_if({str(plan): plan for plan in plans}, at=at)
+    write_figure(comparison.plot(), plot)
+    if out:
+        write_csv(comparison.forecasts, out)
+    _show(comparison)
+    say(f"Wrote {plot}{f' and {out}' if out else ''} ({opened}).")
+
+
+def recommend(
+    plant_file: PlantFile,
+    goals: Annotated[
+        list[str], Option("--goal", metavar="GOAL", help="F45=22, F45=20..24 or 'AC<=0.35'. May be repeated.")
+    ],
+    out: Annotated[Path, Option(help="The CSV file for the plan.")],
+    area: OneArea = None,
+    model: Which = "champion",
+    at: At = None,
+    weights: Annotated[list[str] | None, Option("--weight", metavar="TAG=N", help="A goal counts N times.")] = None,
+    limits: Annotated[list[str] | None, Option("--limit", metavar="TAG=LOW..HIGH", help="A control's limits.")] = None,
+    rates: Annotated[list[str] | None, Option("--rate", metavar="TAG=N", help="Its largest move in a step.")] = None,
+    controls: Annotated[list[str] | None, Option("--control", metavar="TAG", help="Move only these.")] = None,
+    move_cost: Annotated[float, Option(help="Higher gives fewer and smaller moves.")] = 0.05,
+    extrapolate: Annotated[bool, Option("--extrapolate", help="Let controls leave their trained range.")] = False,
+    known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise hold.")] = None,
+    plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
+) -> None:
+    """Write the control plan that best meets the goals, and show its forecast beside holding steady."""
+    _check_picture(plot)
+    opened = open_model(plant_file, area, model, [out, plot], [known])
+    from plantcast.data.writing import write_csv, write_figure
+
+    options: dict[str, Any] = {"weights": weights, "limits": limits, "rates": rates, "controls": controls}
+    result = opened.recommend(goals, known=known, at=at, move_cost=move_cost, extrapolate=extrapolate, **options)
+    write_csv(result.plan.reset_index(allow_duplicates=True), out)
+    if plot:
+        write_figure(result.plot(), plot)
+    present = result.comparison.context.hold_plan[0]
+    show_table(
+        ["Control", "Now", "Next step", "Lowest", "Highest", "Last step"],
+        [
+            (tag, float(now), values.iloc[0], values.min(), values.max(), values.iloc[-1])
+            for (tag, values), now in zip(result.plan.items(), present, strict=False)
+        ],
+    )
+    _show(result.comparison)
+    for tag in filter(result.met.get, result.goals):
+        say(f"The forecast meets the goal for {tag} ({result.goals[tag]}).", "green")
+    say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
+
+
+def _check_picture(path: Path | None) -> None:
+    if path and path.suffix.lower() not in _PICTURES:
+        raise ConfigError(f"--plot takes a file that ends in one of {', '.join(_PICTURES)}, not {path}.")
+
+
+def _show(comparison: "Comparison") -> None:
+    columns = ["tag", "plan", "mean", "mean_change", "end", "end_change", "lower", "upper"]
+    headers = ["Target", "Plan", "Mean", "Against hold", "Last step", "Against hold", "Lower", "Upper"]
+    say(f"Forecasts from {comparison.context.origin} to {comparison.context.times[-1]}:")
+    show_table(headers, comparison.summary()[columns].itertuples(index=False))
+    for note in comparison.notes:
+        say(note, "yellow")
+
+
+COMMANDS = (forecast, backtest, report, what_if, recommend)

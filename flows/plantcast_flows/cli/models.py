@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from plantcast import app
+
 from ..terminal import say, show_table
 from .options import OneArea, PlantFile
 
@@ -14,10 +16,7 @@ Reason = Annotated[str | None, typer.Option(help="Why; it is kept in the history
 
 def status(plant_file: PlantFile, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each area's champion, challenger, scores and health."""
-    from plantcast.app.areas import open_areas
-    from plantcast.app.status import area_status
-
-    areas = {area.name: area_status(area) for area in open_areas(plant_file)}
+    areas = {area.name: app.status.area_status(area) for area in app.areas.open_areas(plant_file)}
     if as_json:
         print(json.dumps(areas, indent=2))
         return
@@ -45,10 +44,7 @@ def promote(
 def run_gate(
     plant_file: Path, name: str | None, model: str = "challenger", force: bool = False, reason: str | None = None
 ) -> bool:
-    from plantcast.app import promotion
-    from plantcast.app.areas import open_area
-
-    decisions = promotion.promote(area := open_area(plant_file, name), model, force, reason)
+    decisions = app.promotion.promote(area := app.areas.open_area(plant_file, name), model, force, reason)
     for decision in decisions:
         say(decision.sentence(area.model_name), "green" if decision.passed else "red", error=not decision.passed)
     return decisions[-1].passed
@@ -56,20 +52,14 @@ def run_gate(
 
 def rollback(plant_file: PlantFile, area: OneArea = None, reason: Reason = None) -> None:
     """Undo the last change of champion. Run it again to go further back."""
-    from plantcast.app import promotion
-    from plantcast.app.areas import open_area
-
-    change = promotion.rollback(opened := open_area(plant_file, area), reason)
+    change = app.promotion.rollback(opened := app.areas.open_area(plant_file, area), reason)
     replaced = f", in place of version {change.before}" if change.before else ""
     say(f"{opened.model_name} version {change.version} is the champion{replaced}.", "green")
 
 
 def history(plant_file: PlantFile, area: OneArea = None) -> None:
     """Show every change of champion: who, when, why, and the version before."""
-    from plantcast.app.areas import open_area
-    from plantcast.app.promotion import champion_history
-
-    changes = champion_history(open_area(plant_file, area))
+    changes = app.promotion.champion_history(app.areas.open_area(plant_file, area))
     rows = [[each.when, each.kind, each.before, each.version, each.who, each.why] for each in changes]
     show_table(["When", "Move", "From", "To", "Who", "Why"], rows)
 

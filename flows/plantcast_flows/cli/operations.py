@@ -1,14 +1,15 @@
-"""`monitor`, `schedule` and `serve`."""
+"""`monitor`, `schedule`, `serve` and `ui`."""
 
 import os
-import socket
-from contextlib import suppress
+import signal
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from plantcast.errors import ConfigError, StoreError
+from plantcast import app
+from plantcast.errors import ConfigError, without_credentials
 
 from ..terminal import say, show_table
 from .options import Areas, PlantFile
@@ -24,11 +25,9 @@ def monitor(
     strict: Annotated[bool, Option("--strict", help=f"Exit with {ALARM_EXIT_CODE} on an alarm.")] = False,
 ) -> None:
     """Check each champion's error, interval coverage and drift, and its records for stale or frozen tags."""
-    from plantcast.app.areas import open_areas
-
     from ..runtime import run_flow
 
-    names = [area.name for area in open_areas(plant_file, areas)]
+    names = [area.name for area in app.areas.open_areas(plant_file, areas)]
     state, _ = run_flow("unattended", "monitor", str(plant_file.absolute()), names, at)
     from ..unattended import ALARM
 
@@ -41,12 +40,11 @@ def schedule(
     port: Annotated[int, Option(min=0, max=65535, help="For the embedded Prefect UI; 0 takes a free one.")] = 0,
 ) -> None:
     """Run the plant file's schedules for training, forecasting and monitoring, until Ctrl-C."""
-    from plantcast.app.areas import open_areas
-    from plantcast.utils.home import home
+    from plantcast.utils.settings import home
 
     from ..prefect_api import check_api, prefect_api
 
-    areas = open_areas(plant_file)
+    areas = app.areas.open_areas(plant_file)
     rows = [
         [each.name, *job, each.config.timezone or "UTC"]
         for each in areas
@@ -64,7 +62,7 @@ def schedule(
             say(f"Prefect: {address}")
         from prefect import serve as serve_deployments
 
-        from ..deployments import deployments
+        from ..unattended import deployments
 
         areas[0].store()
         check_api()
@@ -84,27 +82,28 @@ def serve(
     ] = 2,
 ) -> None:
     """Answer over HTTP with each area's champion, following promotions and rollbacks, until Ctrl-C."""
-    from plantcast.app.areas import open_areas
     from plantcast.serving.auth import check_exposure
     from plantcast.utils.settings import Settings
 
-    areas, token = open_areas(plant_file), Settings().token or None
+    from ..prefect_api import listen
+
+    areas, token = app.areas.open_areas(plant_file), Settings().token or None
     check_exposure(host, token)
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+    with listen(port, host) as listener, suppress(KeyboardInterrupt):
         import uvicorn
 
         from plantcast.serving.app import create_app
         from plantcast.serving.model_cache import ModelCache
 
         areas[0].store()
-        app = create_app(cache := ModelCache(areas), token, body_limit * 2**20)
+        service = create_app(cache := ModelCache(areas), token, body_limit * 2**20)
         with cache.polling(poll):
             for name in (name for name, champion in cache.loaded.items() if champion is None):
                 say(f"{name}: no champion to serve yet", "yellow")
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             say(f"Serving {areas[0].plant.plant} at {address} (see {address}/docs). Press Ctrl-C to stop.", "green")
             config = uvicorn.Config(
-                app,
+                service,
                 log_level="warning",
                 access_log=False,
                 timeout_graceful_shutdown=30,
@@ -113,14 +112,35 @@ def serve(
             uvicorn.Server(config).run([listener])
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise StoreError(f"Cannot listen on {host} port {port}: {error.strerror}. Check --host and --port.") from None
-    # Connections inherit this. Without it each small answer waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+def ui(
+    mlflow_port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    prefect_port: Annotated[int, Option(min=1, max=65535)] = 4200,
+) -> None:
+    """Serve the MLflow and Prefect UIs on the embedded stores, on loopback, until Ctrl-C."""
+    from plantcast.registry.store import Store
+    from plantcast.utils.settings import Settings
+
+    from ..mlflow_server import mlflow_server, wait_for_ui
+    from ..prefect_api import embedded_server
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as servers:
+        own = {}
+        if team_api := Settings().prefect_api_url:
+            say(f"Prefect: {without_credentials(team_api).removesuffix('/api')} (your server)")
+        else:
+            own["Prefect"] = servers.enter_context(embedded_server(prefect_port, with_ui=True))
+        if (store := Store()).embedded:
+            own["MLflow"] = servers.enter_context(mlflow_server(store.uri, mlflow_port))
+        else:
+            say(f"MLflow: {without_credentials(store.uri)} (your server)")
+        for name, address in own.items():
+            wait_for_ui(name, address)
+            say(f"{name}: {address}")
+        if own:
+            say("Press Ctrl-C to stop.", "dim")
+            signal.pause()
 
 
-COMMANDS = (monitor, schedule, serve)
+COMMANDS = (monitor, schedule, serve, ui)

@@ -1,13 +1,9 @@
 """Arguments that several commands share."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
-
-if TYPE_CHECKING:
-    from plantcast.app.model import Model
 
 PlantFile = Annotated[Path, Argument(metavar="PLANT", help="The plant file.")]
 Areas = Annotated[list[str] | None, Option("--area", help="Only this area; may be repeated.")]
@@ -17,15 +13,3 @@ Out = Annotated[Path, Option(help="The CSV file to write.")]
 Trials = Annotated[int | None, Option(min=1, help="How many candidates to train for each area.")]
 At = Annotated[str | None, Option(metavar="TIME", help="Read records up to this time, not to the last.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Leave out this time and all after it.")]
-
-
-def open_model(
-    plant_file: Path, name: str | None, which: str, outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()
-) -> "Model":
-    """The outputs are checked before the slow imports."""
-    from plantcast.app.areas import open_area
-
-    (area := open_area(plant_file, name)).check_outputs(outputs, inputs)
-    from plantcast.app.registered import open_version
-
-    return open_version(area, which)

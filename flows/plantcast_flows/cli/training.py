@@ -1,17 +1,19 @@
-"""`demo`, `check` and `train`."""
+"""`demo`, `check`, `train` and `study`."""
 
 import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Argument, Option
 
+from plantcast import app
 from plantcast.errors import ModelError
+from plantcast.studies.names import DEFAULT_SAMPLES, DEFAULT_SEEDS, MAX_SIZE, StudyName
 
 from ..environment import silence_libraries
 from ..terminal import say, show_table
-from .decisions import report
-from .forecasting import forecast
+from .forecasting import forecast, report
 from .models import run_gate
 from .options import Areas, PlantFile, Trials, Until
 
@@ -21,13 +23,11 @@ def demo(
     trials: Trials = None,
 ) -> None:
     """Simulate a plant, train its areas, promote what passes the gate, forecast and report."""
-    from plantcast.app.areas import open_areas
-    from plantcast.app.demo import write_demo
-    from plantcast.utils.home import home
+    from plantcast.utils.settings import home
 
-    write_demo(plant, plant_file := Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml")))
+    app.files.write_demo(plant, plant_file := Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml")))
     train(plant_file, trials=trials)
-    for name in (area.name for area in open_areas(plant_file)):
+    for name in (area.name for area in app.areas.open_areas(plant_file)):
         try:
             run_gate(plant_file, name)
         except ModelError as refusal:
@@ -39,40 +39,34 @@ def demo(
 
 def check(plant_file: PlantFile, areas: Areas = None, until: Until = None) -> None:
     """Validate the plant file, the data and access to the stores. Trains nothing."""
-    from plantcast.app.areas import Failure, PlantArea, for_each_area, open_areas
-
     from ..prefect_api import check_api, prefect_api
 
-    def check_one(area: PlantArea) -> None:
-        table, findings = training.check_area(area, until)
+    def check_one(area: "app.areas.PlantArea") -> None:
+        table, findings = app.training.check_area(area, until)
         times, tags = table.values.index, table.values.shape[1]
         say(f"{area.name} is fit to train: {len(times):,} steps from {times[0]} to {times[-1]}, {tags} tags", "green")
         for line in findings:
             say(f"  {line}")
 
-    chosen = open_areas(plant_file, areas)
+    chosen = app.areas.open_areas(plant_file, areas)
     with prefect_api():
-        from plantcast.app import training
-
-        from ..compute import open_runner
+        from ..train import open_runner
 
         silence_libraries()
-        results = for_each_area(check_one, chosen)
-        training.check_stores(chosen[0])
+        results = app.areas.for_each_area(check_one, chosen)
+        app.training.check_stores(chosen[0])
         check_api()
         with open_runner():
             say("MLflow, Prefect and any other configured service can be reached.", "green")
-    if any(isinstance(result, Failure) for result in results.values()):
+    if any(isinstance(result, app.areas.Failure) for result in results.values()):
         raise typer.Exit(1)
 
 
 def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trials: Trials = None) -> None:
     """Validate, search, evaluate and register a challenger for each area."""
-    from plantcast.app.areas import open_areas
-
     from ..runtime import run_flow
 
-    chosen = open_areas(plant_file, areas, trials)
+    chosen = app.areas.open_areas(plant_file, areas, trials)
     names = [area.name for area in chosen]
     say(f"Training {chosen[0].plant.plant}: {', '.join(names)}")
     stopped = "Stopped. The same command goes on from the trials that had finished."
@@ -88,4 +82,35 @@ def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trial
         raise typer.Exit(1)
 
 
-COMMANDS = (demo, check, train)
+def study(
+    name: Annotated[StudyName, Argument(metavar="NAME", help=f"One of: {', '.join(StudyName)}.")],
+    plant_file: PlantFile,
+    areas: Areas = None,
+    until: Until = None,
+    seeds: Annotated[int, Option(min=1, help="How often to fit each candidate.")] = DEFAULT_SEEDS,
+    epochs: Annotated[int | None, Option(min=1, help="A cap on the papers' epochs, pretraining included.")] = None,
+    samples: Annotated[int, Option(min=1, help="The most windows in an epoch.")] = DEFAULT_SAMPLES,
+    sizes: Annotated[
+        list[int] | None, Option("--size", min=1, max=MAX_SIZE, help="A width or kernel size to try; may be repeated.")
+    ] = None,
+    filters: Annotated[
+        int | None, Option(min=1, max=MAX_SIZE, help="A convolution's filters, in place of the paper's 50.")
+    ] = None,
+) -> None:
+    """Run one of the papers' comparisons on each area, beside persistence and ridge. Registers nothing."""
+    from plantcast.studies.options import Options
+
+    from ..runtime import run_flow
+
+    options = Options(seeds=seeds, epochs=epochs, samples=samples, sizes=tuple(sizes or ()), filters=filters)
+    options.check(name)
+    chosen = app.areas.open_areas(plant_file, areas)
+    names = [area.name for area in chosen]
+    say(f"Study {name} on {chosen[0].plant.plant}: {', '.join(names)}")
+    state, _ = run_flow("studies", "study", name, str(plant_file.absolute()), names, until, options)
+    if not state.is_completed():
+        raise typer.Exit(1)
+    say("`plantcast ui` shows the runs, with the full tables and the plots.", "dim")
+
+
+COMMANDS = (demo, check, train, study)

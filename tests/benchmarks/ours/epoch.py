@@ -14,8 +14,7 @@ from plantcast.config.loader import load_plant
 from plantcast.config.presets import PRESETS
 from plantcast.data.splits import Split
 from plantcast.data.table import read_area
-from plantcast.models.network import network_columns
-from plantcast.models.windows import Windows
+from plantcast.models.network import Windows, network_columns
 from plantcast.training.allocator import keep_freed_memory
 from plantcast.training.dataset import Dataset
 from plantcast.training.preprocessing import split_table

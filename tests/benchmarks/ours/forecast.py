@@ -6,7 +6,7 @@ from problem import Problem
 from worker import WARM_UP_FORECASTS, median_seconds, serve
 
 from plantcast.api import open_model
-from plantcast.models.blocks import BLOCK
+from plantcast.models.component import BLOCK
 
 _PASSES = 5
 

@@ -12,17 +12,3 @@ from .readers import (
     records_from_frame,
 )
 from .records import Records
-
-__all__ = [
-    "Records",
-    "join_records",
-    "matching_files",
-    "parse_time",
-    "parse_times",
-    "read_database",
-    "read_records",
-    "read_times",
-    "records_from_frame",
-    "refuse_rivals",
-    "wait_for_writers",
-]

@@ -58,13 +58,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def is_numeric(cells: pa.Array) -> bool:
-    kinds = (
-        pa.types.is_floating,
-        pa.types.is_integer,
-        pa.types.is_boolean,
-        pa.types.is_null,
-        pa.types.is_decimal,
-    )
+    kinds = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null, pa.types.is_decimal)
     return any(is_kind(cells.type) for is_kind in kinds)
 
 

@@ -2,6 +2,8 @@
 
 import html
 import json
+import re
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,21 @@ from ...config.loader import read_yaml
 from ...errors import ConfigError
 from ...utils.names import suggest
 from ..table import AreaTable
-from .data_docs import make_self_contained
-from .findings import Finding, ValidationReport
 from .profile import Profile, profile_table
+from .suites import Finding, ValidationReport
+
+_FETCHING = re.compile(r"<script\b.*?</script>|<style\b.*?</style>|<(?:link|img)\b[^>]*>", re.DOTALL)
+_HEAD = """<head>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; margin: 1.5em auto; max-width: 70em; padding: 0 1em }
+table { border-collapse: collapse; margin: 0.5em 0 }
+th, td { border: 1px solid #ccc; padding: 0.3em 0.7em; text-align: left; vertical-align: top }
+nav, button, .modal, .card, .nav { display: none }
+.fa-times::before { color: #c00; content: "failed" }
+.fa-check-circle::before { color: #080; content: "passed" }
+.fa-times, .fa-check-circle { font-style: normal; font-weight: bold }
+</style>"""
 
 
 def run_expectations(table: AreaTable, suites: dict[str, Path], output: Path | None = None) -> ValidationReport:
@@ -119,3 +133,12 @@ def _findings(outcome: Any, path: Path, frame: pd.DataFrame, profile: Profile | 
         )
         for tag in map(html.unescape, tags)
     ]
+
+
+def make_self_contained(site: Path) -> None:
+    """Data Docs fetch scripts, styles and a tracked logo from other hosts. This leaves plain pages, and no index."""
+    pages = {path.relative_to(site).parts[1]: path.read_text("utf-8") for path in site.glob("validations/**/*.html")}
+    shutil.rmtree(site)
+    site.mkdir()
+    for suite, page in pages.items():
+        (site / f"{suite}.html").write_text(_FETCHING.sub("", page).replace("<head>", _HEAD, 1), "utf-8")

@@ -11,12 +11,10 @@ from ...data.preprocessing import ModelInputs
 from ...data.schema import TableSchema
 from ...utils.numba_cache import compiled
 from ...utils.state import State
-from ..blocks import BLOCK, MEMORY
-from ..component import OutOfFold, predict_blocks
-from .design import LagFeatures, absolute_error_importance, fitted_steps, measured_changes
-from .fitting import fit_weights
+from ..component import BLOCK, MEMORY, OutOfFold, predict_blocks
+from .features import LagFeatures, absolute_error_importance, fitted_steps, measured_changes
+from .fitting import fit_weights, select_features
 from .least_squares import Moments
-from .selection import select_features
 
 _RECENT_ORIGINS = 384
 _ERROR_ROWS, _ERROR_STRIDE = 192, 3  # the origins whose errors make the recent error

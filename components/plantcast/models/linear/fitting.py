@@ -1,4 +1,4 @@
-"""Fitting a target's linear model for absolute error. Each tag's ridge penalty maximises the marginal likelihood."""
+"""Fitting a target's linear model: selecting its terms, and fitting their weights for absolute error."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,14 +8,75 @@ from scipy.linalg import lapack
 
 from ...data.preprocessing import ModelInputs
 from ...data.splits import stratified_sample
-from .design import LagFeatures, absolute_error_importance, fitted_steps, measured_changes, typical_error
+from .features import (
+    KNOTS,
+    LagFeatures,
+    absolute_error_importance,
+    fitted_steps,
+    history_terms,
+    history_values,
+    horizon_terms,
+    horizon_values,
+    knot_weights,
+    measured_changes,
+    typical_error,
+)
 from .least_squares import Design, Moments
 
+_MAX_HISTORY_TERMS = 96
+_MAX_HORIZON_TERMS = 200
+_SCREENED_ORIGINS = 2000
+_PICKED_AT_ONCE = 4
 _FITTED_ORIGINS = 4096
 _FOLDS = 5
 _FIRST_PENALTY, _MIN_PENALTY, _PRUNING_PENALTY = 0.03, 1e-4, 10.0  # as shares of a term's mean square
 _MEASUREMENT_WORTH = 0.5  # in independent observations: errors are correlated in time
 _EVIDENCE_ROUNDS = 6
+
+
+def select_features(data: ModelInputs, target: int, origins: np.ndarray, budget: int) -> LagFeatures:
+    """The terms that moved at `origins` and need at most `budget` weights."""
+    schema, steps = data.schema, fitted_steps(data.schema.horizon)
+    shares = knot_weights(schema.horizon, KNOTS)[steps - 1]
+    sample = stratified_sample(origins, _SCREENED_ORIGINS)
+    changes = np.nan_to_num(measured_changes(data, target, sample, steps, len(data.labels) - 1))
+
+    ahead = horizon_terms(schema, target, int(origins[-1] - origins[0]))
+    thinned = slice(None, None, max(1, len(ahead) // _MAX_HORIZON_TERMS))
+    values = horizon_values(data.inputs, ahead, sample[thinned], steps)
+    values = values.reshape(changes[thinned].size, len(ahead), order="F")
+    kept = _screen(values, changes[thinned].T.reshape(-1, 1), min(_MAX_HORIZON_TERMS, budget // 2), 0)
+    ahead, ahead_bounds = ahead[kept], _clip_bounds(values[:, kept])
+
+    past = history_terms(schema, target, data.inputs.shape[1])
+    values = history_values(data.inputs, past, sample)
+    most = min(_MAX_HISTORY_TERMS, (budget - len(ahead)) // shares.shape[1])
+    kept = _screen(values, changes @ shares, most, first=int((past[:, 0] == target).sum()))
+    return LagFeatures(past[kept], ahead, np.concatenate([_clip_bounds(values[:, kept]), ahead_bounds]))
+
+
+def _screen(values: np.ndarray, response: np.ndarray, most: int, first: int) -> np.ndarray:
+    """The `first` columns, then greedily those that best explain what the chosen ones leave."""
+    sizes = np.sqrt(np.einsum("ij,ij->j", values, values))
+    moving = np.flatnonzero(sizes > 1e-6)
+    if len(moving) <= most:
+        return moving
+    chosen = moving[moving < first][:most]
+    while len(chosen) < most:
+        basis = values[:, chosen] / sizes[chosen]
+        left = response - basis @ np.linalg.solve(basis.T @ basis + 1e-3 * np.eye(len(chosen)), basis.T @ response)
+        fit = np.square(left.T.astype(np.float32) @ values).sum(axis=0)[moving] / np.square(sizes[moving])
+        fit[np.isin(moving, chosen)] = -1
+        best = np.argsort(-fit, kind="stable")[: min(_PICKED_AT_ONCE, most - len(chosen))]
+        chosen = np.concatenate([chosen, moving[best]])
+    return np.sort(chosen)
+
+
+def _clip_bounds(values: np.ndarray) -> np.ndarray:
+    """Three times the largest ordinary value: room to extrapolate, but not to follow a broken sensor."""
+    sizes = np.sort(np.abs(values.T), axis=1)
+    usual = sizes[:, int(0.998 * (sizes.shape[1] - 1))]
+    return (3 * np.where(usual > 1e-6, usual, sizes[:, -1])).astype(np.float32)
 
 
 class LinearFit(NamedTuple):
@@ -87,7 +148,7 @@ def _groups(terms: LagFeatures, design: Design) -> np.ndarray:
 
 
 def _by_evidence(moments: Moments, groups: np.ndarray, observations: float) -> np.ndarray:
-    """MacKay's updates: a group keeps a low penalty only while the data pins its weights away from zero."""
+    """MacKay's updates: a group keeps a low penalty only while the data shows that its weights are not zero."""
     squares, relative = _mean_squares(moments), np.full(len(groups), _FIRST_PENALTY)
     for _ in range(_EVIDENCE_ROUNDS if len(groups) else 0):
         inverse = lapack.dtrtri(moments.factor(relative * squares), lower=1, overwrite_c=1)[0]
@@ -106,8 +167,4 @@ def _pruned(terms: LagFeatures, design: Design, relative: np.ndarray) -> tuple[L
     kept = LagFeatures(
         terms.history_terms[past], terms.horizon_terms[ahead], terms.clip_bounds[np.concatenate([past, ahead])]
     )
-    return (
-        kept,
-        Design(design.history[:, past], design.horizon.T[ahead].T, design.shares),
-        relative[useful],
-    )
+    return (kept, Design(design.history[:, past], design.horizon.T[ahead].T, design.shares), relative[useful])

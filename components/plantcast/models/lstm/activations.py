@@ -1,11 +1,31 @@
-"""The activations and their slopes on SIMD vectors. All of them pass NaN through."""
+"""The kinds of LSTM cell, and their activations and slopes on SIMD vectors. All of them pass NaN through."""
 
-from .cells import Activation
-from .compiling import inlined
-from .simd import Vector, where_less
+from enum import IntEnum
+from typing import NamedTuple
+
+from .simd import Vector, inlined, where_less
 
 # The square of this is still a normal float32.
 NEGLIGIBLE = 1e-18
+
+
+class Activation(IntEnum):
+    TANH = 0
+    SIGMOID = 1
+    RELU = 2
+
+
+class Cell(NamedTuple):
+    candidate: Activation
+    output: Activation
+
+
+CELLS = {
+    "tanh": Cell(Activation.TANH, Activation.TANH),
+    "sigmoid": Cell(Activation.SIGMOID, Activation.SIGMOID),
+    "relu": Cell(Activation.RELU, Activation.RELU),
+    "salt": Cell(Activation.SIGMOID, Activation.RELU),
+}
 
 
 @inlined

@@ -8,8 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from .compiling import helper, intrinsic
-from .simd import CONTRACT, FLOAT_BYTES, FLOATS, HAS_AVX512, LANES, address, broadcast
+from .simd import CONTRACT, FLOAT_BYTES, FLOATS, HAS_AVX512, LANES, address, broadcast, helper, intrinsic
 
 # A block of this many rows by two vectors has enough sums to hide their latency, and fits the registers.
 BLOCK_ROWS = 8 if HAS_AVX512 else 4

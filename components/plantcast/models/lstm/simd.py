@@ -8,13 +8,21 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, njit, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .compiling import intrinsic
+from ...utils.numba_cache import compiled
 
+# The kernels allocate nothing, so they can do without reference counts, which cost more than a vector's work.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+kernel = compiled(**OPTIONS)
+helper = njit(**OPTIONS)
+inlined = njit(forceinline=True, **OPTIONS)
+# Numba's own annotation misreads the arguments of an intrinsic.
+intrinsic: Callable[[Callable], Callable] = extending.intrinsic
 _CHOSEN_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
 HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES)
 LANES = 16 if HAS_AVX512 else 8
@@ -114,13 +122,7 @@ def load(_typing: Any, array: Any, index: Any, count: Any) -> tuple:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: list) -> ir.Value:
         pointer, lanes = _first_element(context, builder, signature, values), _first_lanes(builder, values[2])
         return _call(
-            builder,
-            f"llvm.masked.load.v{LANES}f32.p0",
-            FLOATS,
-            pointer,
-            INT32(FLOAT_BYTES),
-            lanes,
-            FLOATS(None),
+            builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, pointer, INT32(FLOAT_BYTES), lanes, FLOATS(None)
         )
 
     return VECTOR(array, index, types.intp), emit

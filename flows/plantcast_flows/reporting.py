@@ -1,17 +1,25 @@
-"""Summaries of flow runs, as Prefect artifacts that link to MLflow."""
+"""What flows report to Prefect beside their states: summaries as artifacts, events, and the library's log."""
 
+import logging
 import re
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
+from prefect.events import emit_event
+from prefect.logging.handlers import APILogHandler
 
 from plantcast.app.areas import PlantArea
 
 from .terminal import cell_text
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# A worker imports Prefect before a flow's module, which is too late to set PREFECT_LOGGING_EXTRA_LOGGERS.
+_handler = APILogHandler()
+_handler.addFilter(lambda _: FlowRunContext.get() is not None)
+logging.getLogger("plantcast").addHandler(_handler)
 
 
 class Link(NamedTuple):
@@ -44,3 +52,12 @@ def _row(cells: Sequence[object]) -> str:
 def _escape(value: object) -> str:
     """Names from the data stay text: never a link, an image, HTML or a table's edge."""
     return _PUNCTUATION.sub(r"\\\g<0>", " ".join(cell_text(value).plain.split()))
+
+
+def emit(event: str, area: PlantArea, payload: dict[str, Any]) -> None:
+    resource = {"prefect.resource.id": f"plantcast.area.{area.model_name}", "prefect.resource.name": area.model_name}
+    emit_event(
+        f"plantcast.{event}",
+        resource | {"plantcast.plant": area.plant.plant, "plantcast.area": area.name},
+        payload=payload,
+    )
