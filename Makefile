@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/plantcast demo
 
 test: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --ignore tests/servers
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/servers
 
 # Programs that no Python package has. A PostgreSQL from Debian is used if it is there.
 .servers/bin/weed:

@@ -1,4 +1,4 @@
-# Judges the profile of each other tag. `critical` stops the area; `warning` is reported.
+# Checks the profile of each other tag. `critical` stops the area; `warning` is reported.
 expectations:
   - type: expect_column_values_to_be_between
     kwargs: {column: present, min_value: 1}

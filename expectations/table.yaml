@@ -1,4 +1,4 @@
-# Judges the table as a whole. `critical` stops the area; `warning` is reported.
+# Checks the table as a whole. `critical` stops the area; `warning` is reported.
 expectations:
   - type: expect_column_values_to_be_between
     kwargs: {column: records, min_value: 100}

@@ -70,7 +70,7 @@ class Works:
     def register(self, model):
         return register(self.area, model)
 
-    def crown(self, model):
+    def add_champion(self, model):
         self.register(model)
         return self.force("for the test").version
 

@@ -61,9 +61,9 @@ assert not {"torch", "mlflow", "prefect", "optuna", "great_expectations"} & set(
     assert python(script, tmp_path).stderr == ""
 
 
-def test_fit_gives_the_numbers_of_the_train_command(model, works):
+def test_fit_gives_the_numbers_of_the_train_command(model, works, commands):
     works.write(RECORDS)
-    assert cli(works.home, "train", works.file, "--until", RECORDS.index[700]).returncode == 0
+    assert commands.run(works.home, "train", works.file, "--until", RECORDS.index[700]).returncode == 0
     trained = plantcast.open_model(works.file, model="challenger")
     assert type(trained) is type(model) is plantcast.Model and trained.scores == model.scores
     pd.testing.assert_frame_equal(trained.backtest().table, model.backtest(records=RECORDS).table, check_exact=True)
@@ -140,11 +140,11 @@ def test_a_mistake_is_named(records, keys, error, words):
         plantcast.fit(records, **KEYS | keys)
 
 
-def test_a_message_names_an_option_as_its_caller_writes_it(model, works):
+def test_a_message_names_an_option_as_its_caller_writes_it(model, works, commands):
     works.register((model.forecaster, model.summary.test_forecasts))
     with pytest.raises(ModelError, match='pass `model="challenger"`'):
         plantcast.open_model(works.file)
-    assert "pass --model challenger" in cli(works.home, "forecast", works.file, "--out", "out.csv").stderr
+    assert "pass --model challenger" in commands.run(works.home, "forecast", works.file, "--out", "out.csv").stderr
 
 
 def test_the_version_is_printed(tmp_path):

@@ -20,11 +20,8 @@ from .prefect_api import START_SECONDS, listen
 def mlflow_server(uri: str, port: int) -> Iterator[str]:
     listen(port).close()  # a port that is taken must not pass for our server
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
-    command += [
-        f"--backend-store-uri={uri}",
-        f"--default-artifact-root={artifact_root(home())}",
-        "--no-serve-artifacts",
-    ]
+    command += [f"--backend-store-uri={uri}", f"--default-artifact-root={artifact_root(home())}"]
+    command += ["--no-serve-artifacts"]
     # Its job runners serve only language-model features, and would take a process each.
     settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | dict(os.environ)
     with (home() / "mlflow.log").open("w") as log:

@@ -24,9 +24,9 @@ from plants import forget_servers
 
 ABLATIONS = {
     "no autoencoder": {"search": {"features": ["raw"]}},
-    "no analogues": {"base": {"analogues": False}},
+    "no Gaussian process": {"base": {"analogues": False}},
     "no adaptation": {"base": {"adaptation": 0}},
-    "no linear path": {"base": {"linear": False}},
+    "no linear model": {"base": {"linear": False}},
     "network alone": {"base": {"linear": False, "analogues": False}},
 }
 

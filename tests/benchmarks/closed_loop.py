@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from plantcast.api import open_model
 from plantcast.simulation.gibbsite import CONTROLS, START, TRAINS, WARM_UP_DAYS, Refinery, record
-from plantcast.simulation.operators import F45_AIM, HABITS
+from plantcast.simulation.operators import F45_AIM, MOVE_RULES
 from plantcast.simulation.precipitation import NOMINAL
 from plants import forget_servers
 
@@ -68,7 +68,7 @@ class Plant:
 
 def pi_controller(plant, gain, reset_days):
     """T1, the one control with a strong effect on F45, on the median of three days, which ignores outliers."""
-    column, reach, integral = plant.past.columns.get_loc("F45"), HABITS["T1"].reach, 0.0
+    column, reach, integral = plant.past.columns.get_loc("F45"), MOVE_RULES["T1"].max_move, 0.0
 
     def decide(records):
         nonlocal integral

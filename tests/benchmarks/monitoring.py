@@ -51,7 +51,7 @@ def main(seeds):
             alarms = checks[(checks["day"] >= change) & (checks["state"] == "alarm")]
             for first in alarms.drop_duplicates("name").itertuples():
                 print(f"seed {seed}: {first.name} alarms {first.day - change} days after the change: {first.message}")
-        print(f"Alarms on stable stretches, up to seed {seed}:")
+        print(f"Alarms in stable periods, up to seed {seed}:")
         alarmed = pd.concat(stable).assign(alarm=lambda checks: checks["state"] == "alarm")
         print(alarmed.groupby("name")["alarm"].agg(["sum", "size", "mean"]).round(3).to_string(), flush=True)
 

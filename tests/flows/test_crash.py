@@ -1,10 +1,9 @@
 import json
-import os
 import shutil
 import signal
 import socket
 import time
-from contextlib import closing
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
@@ -12,13 +11,12 @@ import mlflow.pyfunc
 import optuna
 import pytest
 
-from faults import Commands, stored_weights
+from commands import stored_weights
 from plantcast import open_model
 from plantcast.registry.runs import Run, close_abandoned, open_run
 from plantcast.registry.store import Store
 from plantcast.registry.versions import RegisteredModel
 from plantcast.training.study_storage import study_storage
-from plantcast_flows.prefect_api import embedded_server
 from plants import tank, write_plant
 
 TRIALS = 7  # enough for the sampler to use earlier results
@@ -42,57 +40,40 @@ FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def prefect_api(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PLANTCAST_HOME", str(tmp_path_factory.mktemp("prefect")))
-        patch.setenv("PREFECT_HOME", "")
-        with embedded_server() as address:
-            yield f"{address}/api"
-
-
-@pytest.fixture(scope="module")
-def commands(tmp_path_factory, prefect_api):
-    settings = {"PREFECT_API_URL": prefect_api, "PREFECT_HOME": os.environ["PREFECT_HOME"]}
-    assert httpx.get(f"{prefect_api}/health", timeout=300, trust_env=False).is_success
-    with closing(Commands(tmp_path_factory.mktemp("commands"), **settings)) as commands:
-        yield commands
-
-
-@pytest.fixture(scope="module")
 def plant_file(tmp_path_factory):
     areas = {"a": tank(500), "b": tank(500, seed=1)}
     return write_plant(tmp_path_factory.mktemp("plant"), areas, search={"trials": TRIALS})
 
 
 @pytest.fixture(scope="module")
-def ordeal(commands, plant_file, tmp_path_factory):
-    home, results = tmp_path_factory.mktemp("ordeal"), {}
+def interrupted(commands, plant_file, tmp_path_factory):
+    home, results, started = tmp_path_factory.mktemp("interrupted"), {}, datetime.now(UTC).isoformat()
     for name, (fault, at, call) in FAULTS.items():
         results[name] = commands.run(home, "train", plant_file, fault=fault, at=at, call=call)
     results["last"] = commands.run(home, "train", plant_file)
-    assert results["last"].returncode == 0, results["last"].stdout
-    return SimpleNamespace(home=home, results=results)
+    assert results["last"].returncode == 0, results["last"].output
+    return SimpleNamespace(home=home, results=results, started=started)
 
 
 @pytest.fixture
-def store(ordeal, monkeypatch):
-    monkeypatch.setenv("PLANTCAST_HOME", str(ordeal.home))
+def store(interrupted, monkeypatch):
+    monkeypatch.setenv("PLANTCAST_HOME", str(interrupted.home))
     return Store()
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_each_fault_strikes_and_ctrl_c_ends_with_one_message(ordeal, name):
-    result = ordeal.results[name]
+def test_each_fault_strikes_and_ctrl_c_ends_with_one_message(interrupted, name):
+    result = interrupted.results[name]
     if FAULTS[name][0] == "SIGKILL":
-        assert result.returncode == -signal.SIGKILL, result.stdout
+        assert result.returncode == -signal.SIGKILL, result.output
     else:
-        assert result.returncode == 130, result.stdout
-        assert "Stopped." in result.stdout
-        assert "Traceback" not in result.stdout
+        assert result.returncode == 130, result.output
+        assert "Stopped." in result.output
+        assert "Traceback" not in result.output
 
 
-def test_no_trial_is_trained_twice(ordeal):
-    kept = {name: result.stdout.count("(kept)") for name, result in ordeal.results.items()}
+def test_no_trial_is_trained_twice(interrupted):
+    kept = {name: result.output.count("(kept)") for name, result in interrupted.results.items()}
     assert [kept[name] for name in ("search", "Ctrl-C in the search", "evaluate", "refit")] == [0, 3, 5, TRIALS]
 
 
@@ -105,35 +86,38 @@ def test_the_run_of_the_version_has_every_trial_once(store):
     assert [trial.state.is_finished() for trial in study.trials] == [True] * TRIALS
 
 
-def test_no_version_is_doubled_or_half_registered(store, ordeal):
+def test_no_version_is_doubled_or_half_registered(store, interrupted):
     assert sorted(each.name for each in store.client.search_model_versions()) == ["works-a", "works-b"]
     assert (
         RegisteredModel(store, "works-a").aliases() == RegisteredModel(store, "works-b").aliases() == {"challenger": 1}
     )
     assert [each.status for each in store.client.search_logged_models([store.experiment("works")])] == ["READY"] * 2
-    assert not list(ordeal.home.glob("artifacts/*/artifacts/checkpoints/*"))
+    assert not list(interrupted.home.glob("artifacts/*/artifacts/checkpoints/*"))
 
 
-def test_no_run_stays_running(store, prefect_api):
+def test_no_run_stays_running(store, interrupted, prefect_api):
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED", "KILLED"}
     for kind in ("flow_runs", "task_runs"):
-        runs = httpx.post(f"{prefect_api}/{kind}/filter", json={}, trust_env=False).json()
+        query = {"flow_runs": {"start_time": {"after_": interrupted.started}}}
+        runs = httpx.post(f"{prefect_api}/{kind}/filter", json=query, trust_env=False).json()
         assert {run["state_type"] for run in runs} - {"FAILED", "CANCELLED"} == {"COMPLETED", "CRASHED"}
 
 
 def test_the_model_is_that_of_an_undisturbed_run_on_one_core(store, commands, plant_file, home, monkeypatch):
     result = commands.run(home, "train", plant_file, "--area", "a", one_core=True)
-    assert result.returncode == 0, result.stdout
+    assert result.returncode == 0, result.output
     monkeypatch.setenv("PLANTCAST_HOME", str(home))
     assert stored_weights(Store(), "works-a") == stored_weights(store, "works-a")
 
 
-def test_a_restored_and_moved_home_loads_every_model_and_trains_on(ordeal, commands, plant_file, tmp_path, monkeypatch):
+def test_a_restored_and_moved_home_loads_every_model_and_trains_on(
+    interrupted, commands, plant_file, tmp_path, monkeypatch
+):
     restored, moved = tmp_path / "restored", tmp_path / "moved here, 100%"
-    shutil.copytree(ordeal.home, restored)
+    shutil.copytree(interrupted.home, restored)
     result = commands.run(restored, "train", plant_file, "--area", "a")
-    assert "version 2 is the challenger" in result.stdout
-    assert len(list(ordeal.home.glob("artifacts/models/*"))) < len(list(restored.glob("artifacts/models/*")))
+    assert "version 2 is the challenger" in result.output
+    assert len(list(interrupted.home.glob("artifacts/models/*"))) < len(list(restored.glob("artifacts/models/*")))
 
     restored.rename(moved)
     monkeypatch.setenv("PLANTCAST_HOME", str(moved))
@@ -155,11 +139,11 @@ def test_a_disk_that_fills_up_is_named_and_nothing_is_lost(commands, plant_file)
     midway = commands.run(*train, fault="full disk", at="plantcast.training.search:state_to_bytes", call=3)
     for result in (midway, commands.run(*train)):
         assert result.returncode == 1
-        assert "is full" in result.stdout
-        assert "Traceback" not in result.stdout
+        assert "is full" in result.output
+        assert "Traceback" not in result.output
     commands.free_disk()
-    assert commands.run(*train).stdout.count("(kept)") == 2
-    status = json.loads(commands.run(train[0], "status", plant_file, "--json").stdout)["a"]
+    assert commands.run(*train).output.count("(kept)") == 2
+    status = json.loads(commands.run(train[0], "status", plant_file, "--json").output)["a"]
     assert (status["challenger"], status["last_training"]["state"]) == (1, "FINISHED")
 
 
@@ -174,11 +158,11 @@ def test_an_unreachable_store_stops_it_before_training(commands, plant_file, hom
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         result = commands.run(home, "train", plant_file, **{variable: address.format(closed.getsockname()[1])})
-    heading, *message = result.stdout.splitlines()
+    heading, *message = result.output.splitlines()
     assert (result.returncode, heading, len(message)) == (1, "Training works: a, b", 1)
     assert variable in message[0]
     assert "refused" in message[0]
-    assert "hunter2" not in result.stdout
+    assert "hunter2" not in result.output
 
 
 def test_only_a_dead_job_is_closed_even_on_another_machine(store, tmp_path, monkeypatch):

@@ -16,9 +16,9 @@ def demo_home(tmp_path_factory):
     return home
 
 
-def test_the_demo_ends_with_three_champions_and_their_reports(demo_home):
+def test_the_demo_ends_with_three_champions_and_their_reports(demo_home, commands):
     folder = demo_home / "demo" / "gibbsite"
-    status = json.loads(cli(demo_home, "status", folder / "gibbsite.yaml", "--json").stdout)
+    status = json.loads(commands.run(demo_home, "status", folder / "gibbsite.yaml", "--json").stdout)
     assert {area: each["champion"] for area, each in status.items()} == {"area3": 1, "area6": 1, "area10": 1}
     assert all((folder / f"report-{area}.html").exists() for area in status)
 

@@ -20,17 +20,17 @@ UNTIL = str(RECORDS.index[700])
 
 
 @pytest.fixture(scope="module")
-def works(tmp_path_factory):
+def works(tmp_path_factory, commands):
     """A broken area and a sound one, trained once; then the sound one as it is, and after an edit."""
     folder = tmp_path_factory.mktemp("the works")
     plant, home = write_plant(folder, {"broken": RECORDS.assign(purity=91.0), "tank": RECORDS}), folder / "home"
     first = cli(home, "train", plant, "--until", UNTIL)
-    promoted = cli(home, "promote", plant, "--area", "tank")
-    again = cli(home, "train", plant, "--area", "tank", "--until", UNTIL)
+    promoted = commands.run(home, "promote", plant, "--area", "tank")
+    again = commands.run(home, "train", plant, "--area", "tank", "--until", UNTIL)
     edited = RECORDS.copy()
     edited.iloc[350, 0] += 40
     edited.to_csv(folder / "tank.csv")
-    after_edit = cli(home, "train", plant, "--area", "tank", "--until", UNTIL, "--trials", 1)
+    after_edit = commands.run(home, "train", plant, "--area", "tank", "--until", UNTIL, "--trials", 1)
     RECORDS.to_csv(folder / "tank.csv")
     assert (again.returncode, after_edit.returncode) == (0, 0), again.stderr + after_edit.stderr
 
@@ -39,7 +39,7 @@ def works(tmp_path_factory):
     runs = [client.get_run(client.get_model_version("works-tank", number).run_id) for number in "123"]
 
     def run(command, *arguments):
-        return cli(home, command, plant, *arguments)
+        return commands.run(home, command, plant, *arguments)
 
     return SimpleNamespace(**locals())
 
@@ -59,7 +59,7 @@ def test_a_failing_area_is_named_and_does_not_stop_the_other(works):
 
 def test_the_terminal_has_no_library_noise(works):
     assert works.again.stderr == ""
-    assert not any(word in works.again.stdout for word in ("INFO", "Warning", "GPU"))
+    assert not any(word in works.first.stdout + works.first.stderr for word in ("INFO", "Warning", "GPU"))
 
 
 def test_trials_are_child_runs_with_their_parents_metric_names(works):
@@ -92,8 +92,8 @@ def test_prefect_has_every_stage(works):
     with closing(sqlite3.connect(works.home / "prefect" / "prefect.db")) as database:
         rows = database.execute("select name from task_run where state_type = 'COMPLETED'").fetchall()
     stages = [name.rpartition("-")[0] for (name,) in rows]
-    for stage in ("validate", "preprocess", "pretrain", "search", "evaluate", "refit", "register", "report"):
-        assert stages.count(stage) == 3
+    later = ["validate", "preprocess", "pretrain", "search", "evaluate", "refit", "register", "report"]
+    assert sorted(stages) == sorted(["read", "read", *later])  # the broken area fails in `validate`
 
 
 def test_unchanged_work_is_reused_and_one_edited_cell_is_noticed(works):
@@ -159,9 +159,9 @@ def test_a_backtest_uses_the_records_since_the_fit_and_refuses_earlier_origins(w
     assert len(refused.stderr.splitlines()) == 1
 
 
-def test_with_no_new_records_a_backtest_writes_the_stored_test_forecasts(works, tmp_path):
+def test_with_no_new_records_a_backtest_writes_the_stored_test_forecasts(works, tmp_path, commands):
     plant, out = write_plant(tmp_path, {"tank": RECORDS[:700]}), tmp_path / "backtest.csv"
-    assert "stored test forecasts" in cli(works.home, "backtest", plant, "--out", out).stdout
+    assert "stored test forecasts" in commands.run(works.home, "backtest", plant, "--out", out).stdout
     written = pd.read_csv(out)
     assert list(written) == ["origin", "time", "tag", "forecast", "lower", "upper"]
     assert written["time"].min() == works.runs[0].data.params["test_from"]

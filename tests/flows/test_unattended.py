@@ -74,7 +74,7 @@ def test_training_is_summed_up_and_promotes_only_when_asked_and_through_the_gate
 
 
 def test_a_scheduled_forecast_reads_its_plan_and_a_short_plan_fails_the_run(api, works):
-    works.crown(strong())
+    works.add_champion(strong())
     works.write(RECORDS[:800], schedule={"plan": "plan.csv", "out": "latest.csv"})
     RECORDS[["valve"]][800:803].to_csv(works.folder / "plan.csv")
     state = unattended.forecast(str(works.file), return_state=True)
@@ -89,7 +89,7 @@ def test_a_scheduled_forecast_reads_its_plan_and_a_short_plan_fails_the_run(api,
 
 
 def test_a_scheduled_forecast_waits_for_an_export_that_is_being_written(api, works):
-    works.crown(strong())
+    works.add_champion(strong())
     works.write(RECORDS[:800], schedule={"out": "latest.csv"})
 
     def export():
@@ -104,7 +104,7 @@ def test_a_scheduled_forecast_waits_for_an_export_that_is_being_written(api, wor
 
 
 def test_drift_emits_an_event_and_retrains(api, works):
-    works.crown(strong())
+    works.add_champion(strong())
     drifted = RECORDS.assign(feed=RECORDS["feed"] + 8 * (RECORDS.index >= RECORDS.index[1100]))
     works.write(drifted, monitoring=FRESH | {"retrain": True}, **PINNED)
     assert unattended.monitor(str(works.file), return_state=True).name == unattended.ALARM
@@ -123,7 +123,7 @@ def test_monitoring_promotes_a_first_champion_unless_it_only_looks_back(api, wor
 
 
 def test_the_monitor_command_can_exit_on_an_alarm(api, works):
-    works.crown(strong())
+    works.add_champion(strong())
     result = cli(works.home, "monitor", works.file, "--strict", PREFECT_API_URL=str(api.base_url))
     assert result.returncode == 3 and "stale     alarm" in result.stdout
 
@@ -160,9 +160,9 @@ def test_the_work_pool_file_deploys(api, works):
     }
 
 
-def test_schedule_serves_the_plant_files_crons(works):
-    assert "has no schedule" in cli(works.home, "schedule", works.file).stderr
-    works.crown(strong())
+def test_schedule_serves_the_plant_files_crons(works, commands):
+    assert "has no schedule" in commands.run(works.home, "schedule", works.file).stderr
+    works.add_champion(strong())
     works.write(RECORDS, schedule={"train": "0 2 1 1 *", "forecast": "* * * * *"})
     with (
         running(works.home, works.folder / "log", "Ctrl-C", "plantcast", "schedule", works.file) as address,

@@ -15,7 +15,7 @@ def status(works):
 
 
 def test_kept_forecasts_are_scored_once_measurements_arrive(works):
-    works.crown(strong())
+    works.add_champion(strong())
     for row in range(700, 730, 6):
         table = backtest(strong()[0], RECORDS, RECORDS.index[[row]]).table
         # Far from what the model gives now, so an alarm shows that the kept numbers are the ones scored.
@@ -30,7 +30,7 @@ def test_kept_forecasts_are_scored_once_measurements_arrive(works):
     assert health.scored == "5 kept forecasts"
     assert [check.tags for check in health.checks[:2]] == [("purity",)] * 2
     assert status(works) == "alarm: error, coverage, stale"
-    works.crown(strong())
+    works.add_champion(strong())
     assert status(works) == "ok"
     assert check_health(works.area).scored.startswith("a backtest")
 
@@ -40,7 +40,7 @@ def test_retraining_is_opt_in_skips_bad_data_and_is_not_repeated(works):
         works.write(records, monitoring=settings)
         return claim_retraining(works.area, check_health(works.area))
 
-    works.crown(strong())
+    works.add_champion(strong())
     fresh = {"stale_after": "30000D"}
     assert not claims(**fresh)
     assert not claims(retrain=True)

@@ -14,7 +14,7 @@ from plantcast.app.status import area_status
 from plantcast.errors import ConfigError, ModelError
 from plantcast.registry import aliases, packaging
 from plantcast.registry.runs import find_runs
-from plants import cli, forecast
+from plants import forecast
 from production import RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
 
@@ -41,7 +41,7 @@ def test_the_first_champion_is_judged_on_its_test_period_and_the_move_is_recorde
 
 
 def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_saw(works):
-    works.crown(as_if_fitted_on(620, weak()))
+    works.add_champion(as_if_fitted_on(620, weak()))
     works.register(strong())
     assert works.promote()[0].passed
     found = evidence(works, 2)
@@ -51,11 +51,11 @@ def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_
 
 
 def test_a_challenger_waits_for_exactly_the_records_it_asks_for(works):
-    works.crown(as_if_fitted_on(700, weak()))
+    works.add_champion(as_if_fitted_on(700, weak()))
     works.register(strong())
     works.write(RECORDS[:710])
-    (ruling,) = works.promote()
-    assert (ruling.outcome, works.champion) == ("waiting", 1) and "needs 14 more records" in works.tags(2)["gate"]
+    (decision,) = works.promote()
+    assert (decision.outcome, works.champion) == ("waiting", 1) and "needs 14 more records" in works.tags(2)["gate"]
     works.write(RECORDS[:724])
     assert works.promote()[0].period == "the records since the fit"
     assert pd.Timestamp(evidence(works, 2)["from"]) == RECORDS.index[699]
@@ -63,17 +63,17 @@ def test_a_challenger_waits_for_exactly_the_records_it_asks_for(works):
 
 @pytest.mark.parametrize(("challenger", "reason"), [(weak, "clearly worse than champion"), (strong, "no gain")])
 def test_a_worse_or_equal_challenger_is_refused(works, challenger, reason):
-    works.crown(strong())
+    works.add_champion(strong())
     works.register(challenger())
     works.write(RECORDS)
-    (ruling,) = works.promote()
-    assert (ruling.outcome, works.champion) == ("refused", 1) and reason in works.tags(2)["gate"]
+    (decision,) = works.promote()
+    assert (decision.outcome, works.champion) == ("refused", 1) and reason in works.tags(2)["gate"]
     assert pd.Timestamp(evidence(works, 2)["from"]) >= RECORDS.index[699]
 
 
 @pytest.mark.parametrize("with_champion", [True, False])
 def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works, with_champion):
-    (works.crown if with_champion else works.register)(as_if_fitted_on(899 if with_champion else 600, weak()))
+    (works.add_champion if with_champion else works.register)(as_if_fitted_on(899 if with_champion else 600, weak()))
     works.register(as_if_fitted_on(900, strong()))
     for rows in (1190, 1200):
         works.register(as_if_fitted_on(rows, (strong()[0], strong()[1][:12])))
@@ -84,7 +84,7 @@ def test_frequent_retraining_does_not_starve_the_gate_even_with_retention(works,
 
 
 def test_a_champion_that_cannot_read_the_records_leaves_only_force(works):
-    works.crown(weak())
+    works.add_champion(weak())
     works.register(strong())
     works.write(RECORDS.drop(columns="feed"))
     with pytest.raises(ModelError, match=r"feed.*`force=True`"):
@@ -93,7 +93,7 @@ def test_a_champion_that_cannot_read_the_records_leaves_only_force(works):
 
 
 def test_rollbacks_walk_back_and_automatic_promotion_does_not_undo_them(works):
-    works.crown(strong())
+    works.add_champion(strong())
     for _ in range(2):
         copies(works, 1)
         works.force("newer")
@@ -106,7 +106,7 @@ def test_rollbacks_walk_back_and_automatic_promotion_does_not_undo_them(works):
 
 def test_rollback_undoes_what_was_done_by_hand(works):
     client = works.store.client
-    works.crown(strong())
+    works.add_champion(strong())
     copies(works, 2)
     works.force("newer", "2")
     client.set_registered_model_alias(works.name, "champion", "3")
@@ -119,7 +119,7 @@ def test_rollback_undoes_what_was_done_by_hand(works):
 
 
 def test_moves_at_once_lose_none(works):
-    works.crown(strong())
+    works.add_champion(strong())
     copies(works, 6)
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda number: works.force("race", str(number)), range(2, 8)))
@@ -157,7 +157,7 @@ def test_force_needs_a_real_reason(works, reason):
 
 
 def test_retention_is_opt_in_and_spares_every_champion_and_the_challenger(works):
-    works.crown(strong())
+    works.add_champion(strong())
     for _ in range(5):
         works.register(strong())
     works.store.client.set_registered_model_alias(works.name, "champion", "3")
@@ -176,19 +176,19 @@ def test_retention_is_opt_in_and_spares_every_champion_and_the_challenger(works)
     assert works.forecast_log.runs()[-1].record.tags["mlflow.runName"] == f"tank {RECORDS.index[700]}"
 
 
-def test_the_commands(works):
-    works.crown(strong())
+def test_the_commands(works, commands):
+    works.add_champion(strong())
     copies(works, 1)
-    refused = cli(works.home, "promote", works.file)
+    refused = commands.run(works.home, "promote", works.file)
     assert refused.returncode == 1 and "24 more records" in refused.stderr
-    assert "--reason" in cli(works.home, "promote", works.file, "--force").stderr
-    assert cli(works.home, "promote", works.file, "--force", "--reason", "[bold]new train").returncode == 0
-    assert "version 1 is the champion, in place of version 2" in cli(works.home, "rollback", works.file).stdout
-    assert "[bold]new train" in cli(works.home, "history", works.file).stdout
+    assert "--reason" in commands.run(works.home, "promote", works.file, "--force").stderr
+    assert commands.run(works.home, "promote", works.file, "--force", "--reason", "[bold]new train").returncode == 0
+    assert "version 1 is the champion, in place of version 2" in commands.run(works.home, "rollback", works.file).stdout
+    assert "[bold]new train" in commands.run(works.home, "history", works.file).stdout
 
 
 def test_a_users_own_tag_does_not_break_status(works):
-    works.crown(strong())
+    works.add_champion(strong())
     for key, text in {"test_owner": "the lab", "test_coverage": "0.8"}.items():
         works.store.client.set_model_version_tag(works.name, "1", key, text)
     scores = area_status(works.area)["scores"]["champion"]

@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from plantcast.api import open_model
 from plantcast.evaluation.importance import feature_importance
 from plantcast.forecaster.context import ForecastContext
-from plants import cli, fit
+from plants import fit
 from production import PINNED, RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\x$ 温度"
@@ -20,7 +20,7 @@ def test_the_important_tags_are_the_plants(fitted):
 
 
 def test_a_challenger_is_shown_beside_the_champion_and_nothing_is_moved(works):
-    works.crown(weak())
+    works.add_champion(weak())
     works.register(strong())
     works.write(RECORDS)
     page = open_model(works.file, model="challenger").report()
@@ -30,25 +30,25 @@ def test_a_challenger_is_shown_beside_the_champion_and_nothing_is_moved(works):
 
 
 def test_the_gate_in_a_report_judges_the_records_given_and_not_the_source(works):
-    works.crown(weak())
+    works.add_champion(weak())
     works.register(as_if_fitted_on(900, strong()))
     works.file.with_name("tank.csv").unlink()
     assert "would promote it: on the records since the fit" in open_model(works.file, model=2).report(records=RECORDS)
 
 
 def test_a_champion_fitted_on_the_test_period_is_shown_on_its_own(works):
-    works.crown(strong())
+    works.add_champion(strong())
     works.register(strong())
     page = open_model(works.file, model=2).report(records=RECORDS[697:700])
-    assert "cannot judge it yet" in page and "its own test period" in page and "too short" in page
+    assert "cannot evaluate it yet" in page and "its own test period" in page and "too short" in page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_page_in_a_browser_loads_nothing_and_keeps_names_as_text(works):
+def test_the_page_in_a_browser_loads_nothing_and_keeps_names_as_text(works, commands):
     records = RECORDS[:500].rename(columns={"valve": HOSTILE})
     works.write(records, controls=[HOSTILE])
-    works.crown(fit(records, controls=[HOSTILE], **PINNED))
-    done = cli(works.home, "report", works.file)
+    works.add_champion(fit(records, controls=[HOSTILE], **PINNED))
+    done = commands.run(works.home, "report", works.file)
     assert (done.returncode, done.stderr) == (0, "")
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]

@@ -6,7 +6,7 @@ import httpx
 import pytest
 from dotenv import dotenv_values
 
-from faults import Commands
+from commands import Commands
 from plantcast.registry.store import Store
 from production import BRIEF_KEEP_ALIVE
 

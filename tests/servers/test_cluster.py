@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import distributed
 import pytest
 
-from faults import stored_weights
+from commands import stored_weights
 from plantcast.registry.versions import RegisteredModel
 from plants import cli_environment, tank, write_plant
 
@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_models_of_one_process_even_when_it_loses_a_worker(
     def train(name, **settings):
         plant_file = write_plant(cluster.hidden, areas, name=name, search={"trials": TRIALS})
         result = commands.run(cluster.hidden / name, "train", plant_file, **settings)
-        assert result.returncode == 0, result.stdout
+        assert result.returncode == 0, result.output
         assert [RegisteredModel(store, f"{name}-{area}").aliases() for area in areas] == [{"challenger": 1}] * 2
         return [stored_weights(store, f"{name}-{area}") for area in areas]
 
@@ -102,10 +102,10 @@ def test_ctrl_c_stops_every_area_and_the_same_command_goes_on(cluster, commands,
     plant_file = write_plant(cluster.hidden, {"a": tank(500), "b": tank(500, seed=1)}, name="stopped")
     train, settings = (cluster.hidden / "stopped", "train", plant_file), {}
     settings["PLANTCAST_DASK_ADDRESS"] = cluster.client.scheduler.address
-    stopped = commands.run(*train, fault="SIGINT", at="plantcast_flows.stages:save_trial", **settings)
-    assert (stopped.returncode, "Traceback" in stopped.stdout) == (130, False), stopped.stdout
+    stopped = commands.run(*train, fault="SIGINT", at="plantcast.training.search:state_to_bytes", **settings)
+    assert (stopped.returncode, "Traceback" in stopped.output) == (130, False), stopped.output
     assert not store.client.search_runs([store.experiment("stopped")], "status = 'RUNNING'")
-    assert "(kept)" in commands.run(*train, **settings).stdout
+    assert "(kept)" in commands.run(*train, **settings).output
     assert (
         RegisteredModel(store, "stopped-a").aliases()
         == RegisteredModel(store, "stopped-b").aliases()
@@ -118,5 +118,5 @@ def test_an_unreachable_scheduler_stops_it_before_training(commands, home, tmp_p
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         result = commands.run(home, "train", write_plant(tmp_path, {"a": tank()}), PLANTCAST_DASK_ADDRESS=address)
-    assert (result.returncode, len(result.stdout.splitlines())) == (1, 2), result.stdout
-    assert "Check PLANTCAST_DASK_ADDRESS" in result.stdout
+    assert (result.returncode, len(result.output.splitlines())) == (1, 2), result.output
+    assert "Check PLANTCAST_DASK_ADDRESS" in result.output

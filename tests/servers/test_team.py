@@ -14,7 +14,7 @@ import psycopg
 import pytest
 from dotenv import dotenv_values
 
-from faults import stored_weights
+from commands import stored_weights
 from plantcast.registry.versions import RegisteredModel
 from plants import cli_environment, tank, write_plant
 
@@ -37,12 +37,12 @@ def trained(commands, team, tmp_path_factory):
     login = {"MLFLOW_TRACKING_URI": address, "MLFLOW_TRACKING_PASSWORD": ""}
     results = [
         commands.run(home, "check", plant_file, **login),
-        commands.run(home, "train", plant_file, fault="SIGKILL", at="plantcast_flows.stages:save_trial", call=3),
+        commands.run(home, "train", plant_file, fault="SIGKILL", at="plantcast.training.search:state_to_bytes", call=3),
         commands.run(home, "train", plant_file, **login),
         commands.run(home, "promote", plant_file, **login),
     ]
-    assert [each.returncode for each in results] == [0, -9, 0, 0], [each.stdout for each in results]
-    return SimpleNamespace(plant_file=plant_file, home=home, output="".join(each.stdout for each in results))
+    assert [each.returncode for each in results] == [0, -9, 0, 0], [each.output for each in results]
+    return SimpleNamespace(plant_file=plant_file, home=home, output="".join(each.output for each in results))
 
 
 def test_training_resumes_and_keeps_nothing_in_the_home_folder(trained, store, team, prefect):
@@ -59,7 +59,7 @@ def test_training_resumes_and_keeps_nothing_in_the_home_folder(trained, store, t
 
 def test_another_machine_serves_the_numbers_that_forecast_gives(trained, commands, team, tmp_path):
     result = commands.run(trained.home, "forecast", trained.plant_file, "--out", tmp_path / "forecast.csv")
-    assert result.returncode == 0, result.stdout
+    assert result.returncode == 0, result.output
     command = [Path(sys.executable).with_name("plantcast"), "serve", trained.plant_file, "--port", "0"]
     environment = cli_environment(tmp_path / "home", **team)
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -113,8 +113,8 @@ def test_every_server_refuses_a_caller_with_no_password(servers, team):
 
 
 def fails_before_training(result, *words):
-    assert (result.returncode, len(result.stdout.splitlines())) == (1, 2), result.stdout
-    assert all(word in result.stdout for word in words), result.stdout
+    assert (result.returncode, len(result.output.splitlines())) == (1, 2), result.output
+    assert all(word in result.output for word in words), result.output
 
 
 def test_a_wrong_password_is_named(trained, commands):

@@ -18,7 +18,7 @@ from plantcast.app.promotion import rollback
 from plantcast.serving.app import create_app
 from plantcast.serving.model_cache import ModelCache
 from plantcast_flows.prefect_api import listen
-from plants import HORIZON, cli, forecast
+from plants import HORIZON, forecast
 from production import RECORDS, Works, running, strong, wait_until, weak, works  # noqa: F401
 
 ROUTE, TOKEN, NUMBERS = "/areas/tank/forecast", "a-token-for-this-test", ["forecast", "lower", "upper"]
@@ -44,7 +44,7 @@ def champions(tmp_path_factory):
         patch.setenv("PLANTCAST_HOME", str(home := tmp_path_factory.getbasetemp() / "production"))
         patch.chdir(home.parent)
         works = Works(tmp_path_factory.mktemp("served"), home)
-        works.crown(strong())
+        works.add_champion(strong())
         champions = ModelCache([works.area])
         champions.refresh()
     return champions
@@ -137,7 +137,7 @@ def test_a_champion_that_does_not_load_leaves_the_last_one_answering(works):
     champions = ModelCache([works.area])
     client = client_for(champions)
     assert "no champion" in client.post(ROUTE, json={}).json()["detail"]
-    works.crown(strong())
+    works.add_champion(strong())
     champions.refresh()
     broken = works.store.client.create_model_version(works.name, works.folder.as_uri())
     works.store.client.set_registered_model_alias(works.name, "champion", broken.version)
@@ -150,7 +150,7 @@ def test_a_champion_that_does_not_load_leaves_the_last_one_answering(works):
 def test_while_the_store_is_out_forecasts_go_on_and_the_report_says_why_it_cannot(works, monkeypatch):
     monkeypatch.setenv("PLANTCAST_HOME", str(works.folder / "home"))
     works = Works(works.folder, works.folder / "home")
-    works.crown(strong())
+    works.add_champion(strong())
     champions = ModelCache([works.area])
     champions.refresh()
     with closing(sqlite3.connect(works.home / "mlflow.db")) as database:
@@ -163,13 +163,13 @@ def test_while_the_store_is_out_forecasts_go_on_and_the_report_says_why_it_canno
 
 
 @pytest.mark.parametrize("token", ["", "short"])
-def test_an_open_address_needs_a_token(works, token):
-    result = cli(works.home, "serve", works.file, "--host", "0.0.0.0", PLANTCAST_TOKEN=token)
+def test_an_open_address_needs_a_token(works, token, commands):
+    result = commands.run(works.home, "serve", works.file, "--host", "0.0.0.0", PLANTCAST_TOKEN=token)
     assert result.returncode == 1 and "PLANTCAST_TOKEN" in result.stderr
 
 
 def test_serve_follows_a_promotion_and_a_rollback_and_drops_nothing(works):
-    works.crown(weak())
+    works.add_champion(weak())
     works.register(strong())
     expected = {number: numbers(forecast(model[0], PAST).table) for number, model in ((1, weak()), (2, strong()))}
     log, stop, seen = works.folder / "serve.log", threading.Event(), [[], []]
@@ -201,13 +201,13 @@ def test_serve_follows_a_promotion_and_a_rollback_and_drops_nothing(works):
     assert address.startswith("http://127.0.0.1:") and TOKEN not in log.read_text() and "Trace" not in log.read_text()
 
 
-def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works):
-    works.crown(strong())
+def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works, commands):
+    works.add_champion(strong())
     past = PAST.assign(pumps=PAST["pumps"].astype("Int64").mask(PAST.index == PAST.index[-2]))
     works.write(past)
     plan, out = works.folder / "plan.csv", works.folder / "out.csv"
     PLAN.to_csv(plan)
-    assert cli(works.home, "forecast", works.file, "--plan", plan, "--out", out).returncode == 0
+    assert commands.run(works.home, "forecast", works.file, "--plan", plan, "--out", out).returncode == 0
     expected, body = numbers(pd.read_csv(out, float_precision="round_trip")), columns(pd.concat([past, PLAN]))
 
     works.store.make_default()

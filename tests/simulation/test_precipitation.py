@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plantcast.simulation.operators import HABITS
+from plantcast.simulation.operators import MOVE_RULES
 from plantcast.simulation.precipitation import HYDRATE_PER_ALUMINA, NOMINAL, SIZE_TAGS, PrecipitationArea
 
 
@@ -72,7 +72,7 @@ def test_fine_seed_from_another_area_makes_this_one_finer(settled):
 
 
 def test_feedback_within_the_operators_reach_damps_the_swing(settled):
-    area, reach, move, f45 = deepcopy(settled), HABITS["T1"].reach, 0.0, []
+    area, reach, move, f45 = deepcopy(settled), MOVE_RULES["T1"].max_move, 0.0, []
     for _ in range(400):
         outputs = area.advance(NOMINAL | {"T1": NOMINAL["T1"] + move})
         move = np.clip(2 * (outputs["F30"] - 9), -reach, reach)

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +8,9 @@ from plantcast.errors import ConfigError
 from plantcast.studies import tables
 from plantcast.studies.belief_network import fit_belief_network
 from plantcast.studies.catalogue import STUDIES
+from plantcast.studies.extractors import fit_pca
 from plantcast.studies.names import StudyName
 from plantcast.studies.options import Options
-from plantcast.studies.pca import fit_pca
 from plantcast.studies.tabular import fit_svm
 from plantcast.studies.tag_analysis import MAX_SHOWN, analyse_tags
 from plantcast.training.pretraining import fit_autoencoder
@@ -24,7 +26,7 @@ def wide(tags=80, rows=300):
     return records.join(pd.DataFrame(mixed, records.index).add_prefix("tag"))
 
 
-@pytest.mark.parametrize("name", StudyName)
+@pytest.mark.parametrize("name", get_args(StudyName))
 def test_every_study_runs_on_one_tag_and_no_controls(open_study, run_study, name):
     area = make_area(targets=["purity"], controls=[])
     summary = tables.summary(run_study(name, open_study(name, tank(200)[["purity"]], area, **SMALL.get(name, {}))))
@@ -63,7 +65,7 @@ def test_networks_take_the_papers_recipe_under_the_caps(open_study):
 
 def test_an_option_of_another_study_is_refused():
     with pytest.raises(ConfigError, match="`size=` is for the studies width and kernel"):
-        Options(sizes=(3,)).check(StudyName.features)
+        Options(sizes=(3,)).check("features")
 
 
 def test_a_wide_table_is_read_through_the_encoder(open_study, run_study):

@@ -7,17 +7,17 @@ from plantcast.app.studies import publish, survey_tags
 from plantcast.app.tracking import MlflowTracker
 from plantcast.registry.runs import open_run
 from plantcast.registry.store import Store
-from plants import cli, make_area, tank, write_plant
+from plants import make_area, tank, write_plant
 
 
 def files_of(store, run_id, folder):
     return {Path(each.path).name for each in store.client.list_artifacts(run_id, folder)}
 
 
-def test_a_study_lands_in_mlflow_and_a_bad_area_does_not_stop_it(home, tmp_path):
+def test_a_study_lands_in_mlflow_and_a_bad_area_does_not_stop_it(home, tmp_path, commands):
     plant = write_plant(tmp_path, {"broken": tank(300).drop(columns="purity"), "tank": tank(300)})
     options = ["--seeds", 2, "--epochs", 2, "--size", 4, "--size", 20, "--until", "2024-01-12"]
-    done = cli(home, "study", "width", plant, *options)
+    done = commands.run(home, "study", "width", plant, *options)
     assert done.returncode == 1
     assert "broken failed" in done.stderr and "purity" in done.stderr and "Traceback" not in done.stderr
     assert all(text in done.stdout for text in ("4/4", "LSTM 2x20", "ridge", "outside the budget"))
@@ -42,8 +42,8 @@ def test_a_study_lands_in_mlflow_and_a_bad_area_does_not_stop_it(home, tmp_path)
     assert not store.client.search_registered_models()
 
 
-def test_a_mistake_in_the_command_is_one_message(home, tmp_path):
-    done = cli(home, "study", "width", write_plant(tmp_path, {"tank": tank(50)}), "--area", "tnak")
+def test_a_mistake_in_the_command_is_one_message(home, tmp_path, commands):
+    done = commands.run(home, "study", "width", write_plant(tmp_path, {"tank": tank(50)}), "--area", "tnak")
     assert (done.returncode, done.stderr) == (1, "Error: The plant file has no area 'tnak'. Did you mean 'tank'?\n")
 
 

@@ -41,9 +41,8 @@ def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, pro
     validated(Area, {"time": "time", "step": "1h"} | keys)
     read = _read(records, keys)
     area = validated(Area, {"time": read.time} | keys | ({} if "step" in keys else {"step": infer_step(read.values)}))
-    job = pipeline.Job(
-        area, Tracker("fit", partial(print, file=sys.stderr, flush=True)) if progress else Tracker("fit")
-    )
+    tracker = Tracker("fit", partial(print, file=sys.stderr, flush=True)) if progress else Tracker("fit")
+    job = pipeline.Job(area, tracker)
     with _quiet_libraries():
         result = pipeline.train(job, pipeline.read_and_validate(job, None if until is None else str(until), read))
     return Model(result.forecaster(), job.tracker.summary.model_copy, area, read if is_frame else None)

@@ -1,4 +1,4 @@
-"""The promotion gate: gathering the forecasts that a version is judged on, and deciding."""
+"""The promotion gate: gathering the forecasts that a version is evaluated on, and deciding."""
 
 import json
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class GateDecision(NamedTuple):
     version: int
     passed: bool
     reason: str
-    period: str | None = None  # None: there was too little to judge
+    period: str | None = None  # None: there was too little data to decide
     evidence: dict[str, Any] | None = None
     scored: pd.DataFrame | None = None
 
@@ -50,7 +50,7 @@ class GateDecision(NamedTuple):
 
 
 class PromotionGate:
-    """Judges versions against one champion, or none. Records and models are read only when they are needed."""
+    """Evaluates versions against one champion, or none. Records and models are read only when they are needed."""
 
     def __init__(
         self, area: PlantArea, champion: Version | None, read_records: Callable[[], pd.DataFrame] | None = None
@@ -59,7 +59,7 @@ class PromotionGate:
         self.records = cache(read_records or (lambda: read_source(area.config).values))
 
     def decide(self, version: Version, use_test_period: bool = True) -> GateDecision:
-        """Against a champion, the records since the fit come first: only they judge the model as refitted."""
+        """Against a champion, the records since the fit come first: only they test the model as refitted."""
         try:
             if self.champion is None:
                 if use_test_period and (tested := self._on_test_period(version)).period:
@@ -70,7 +70,7 @@ class PromotionGate:
                 return recent
         except DataError as error:
             fix = "To promote it without the gate, pass `force=True` and `reason=`."
-            raise ModelError(f"{version} cannot be judged. {error} {fix}") from None
+            raise ModelError(f"{version} cannot be evaluated. {error} {fix}") from None
         return tested if tested.passed else tested._replace(reason=f"{tested.reason}; {recent.reason}")
 
     def record(self, decision: GateDecision) -> None:
@@ -78,7 +78,7 @@ class PromotionGate:
         self.area.registered.set_tag("gate_evidence", json.dumps(decision.evidence), decision.version)
 
     @cached_property
-    def _rival(self) -> "Backtester | None":
+    def _incumbent(self) -> "Backtester | None":
         return self._open(self.champion) if self.champion else None
 
     def _open(self, version: Version) -> "Backtester":
@@ -86,21 +86,22 @@ class PromotionGate:
 
         return Backtester(stored_forecaster(self.area, version), self.records())
 
+    def _with_champion(self, scored: pd.DataFrame) -> pd.DataFrame:
+        return self._incumbent.add_as_champion(scored) if self._incumbent else scored
+
     def _on_test_period(self, version: Version) -> GateDecision:
-        scored = stored_summary(self.area, version).test_forecasts
-        if self._rival and not len(scored := self._rival.add_as_champion(scored)):
+        if not len(scored := self._with_champion(stored_summary(self.area, version).test_forecasts)):
             return GateDecision(version.number, False, "the champion was fitted on all of its test period")
         return self._decision(version, scored, TEST_PERIOD)
 
     def _since_fit(self, version: Version) -> GateDecision:
         own = self._open(version)
-        start = max(each.forecaster.fitted_until for each in (own, self._rival) if each)
+        start = max(each.forecaster.fitted_until for each in (own, self._incumbent) if each)
         have = max(int(own.recorded[-1] - own.table.index.searchsorted(start)), 0)
         if (needed := MIN_BLOCKS * own.schema.horizon - have) > 0 or not len(origins := own.origins_since(start)):
-            reason = f"it needs {max(needed, 1):,} more records to be judged on those after {start}"
+            reason = f"it needs {max(needed, 1):,} more records to be evaluated on those after {start}"
             return GateDecision(version.number, False, reason, evidence={"records_needed": max(needed, 1)})
-        scored = own.backtest(origins)
-        return self._decision(version, self._rival.add_as_champion(scored) if self._rival else scored, SINCE_FIT)
+        return self._decision(version, self._with_champion(own.backtest(origins)), SINCE_FIT)
 
     def _decision(self, version: Version, scored: pd.DataFrame, period: str) -> GateDecision:
         origins = scored["origin"]
@@ -111,7 +112,7 @@ class PromotionGate:
             "from": origins.min().isoformat(),
             "to": origins.max().isoformat(),
             "champion": self.champion.number if self.champion else None,
-            "relative_mae": {rival: verdict.relative_mae for rival, verdict in verdicts.items()},
+            "relative_mae": {name: verdict.relative_mae for name, verdict in verdicts.items()},
         }
         failed = [verdict for verdict in verdicts.values() if not verdict.passed]
         reasons = dict.fromkeys(verdict.reason for verdict in failed or verdicts.values())

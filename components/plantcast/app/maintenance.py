@@ -19,10 +19,8 @@ def promote_and_prune(area: PlantArea, notify: Notify) -> list[str]:
     """Notes on what was done. A failure here is reported, but does not fail a run whose own work is done."""
 
     def promote_automatically() -> Iterator[str]:
-        if area.config.promotion.automatic and (known := area.registered.aliases()).get(CHALLENGER) not in (
-            None,
-            known.get(CHAMPION),
-        ):
+        known = area.registered.aliases() if area.config.promotion.automatic else {}
+        if known.get(CHALLENGER) not in (None, known.get(CHAMPION)):
             for decision in promote(area, automatic=True):
                 if decision.passed:
                     notify("champion.promoted", area, {"version": decision.version, "reason": decision.reason})
@@ -62,7 +60,7 @@ def prune(area: PlantArea) -> dict[str, int]:
 
 
 def _protected(area: PlantArea, versions: dict[int, Version]) -> set[int]:
-    """Whatever has an alias or was the champion, and enough waiting challengers that the gate gets to judge one."""
+    """Whatever has an alias or was the champion, and enough waiting challengers that the gate can evaluate one."""
     with alias_lock(area.registered) as history:
         former, aliased = history.champions, area.registered.aliases().values()
     oldest_by_horizon = {}

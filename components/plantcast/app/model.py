@@ -34,6 +34,7 @@ Table: TypeAlias = pd.DataFrame | Path | str | Records  # with a time column or 
 Time: TypeAlias = str | pd.Timestamp | None
 
 _DEFAULT_ORIGINS = 1000
+_STORED_NOTE = "Too little was measured since the fit, so these are the stored test forecasts, made before the refit."
 
 
 class _TableAndNotes(NamedTuple):
@@ -120,18 +121,13 @@ class Model:
         elif origins is not None:
             times = parse_times(list(map(str, origins)), self._reading)
         elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS)):
-            note = (
-                "Too little was measured since the fit, so these are the stored test forecasts, made before the refit."
-            )
             stored = self.summary.test_forecasts
-            return Forecast(stored[list(FORECAST_COLUMNS)], [note]).with_measurements(
-                measurements_in(stored), self.schema
-            )
+            forecasts = Forecast(stored[list(FORECAST_COLUMNS)], [_STORED_NOTE])
+            return forecasts.with_measurements(measurements_in(stored), self.schema)
         table, notes = backtest(self.forecaster, backtester.records, times, allow_fitted)
         measured = pd.DataFrame(backtester.outcomes.actual, backtester.table.index, list(self.schema.targets))
-        return Forecast(table, notes).with_measurements(
-            measured[table["origin"].min() : table["time"].max()], self.schema
-        )
+        shown = measured[table["origin"].min() : table["time"].max()]
+        return Forecast(table, notes).with_measurements(shown, self.schema)
 
     def what_if(self, plans: Mapping[str, Table], *, at: Time = None, records: Table | None = None) -> "Comparison":
         """Each plan is a short form such as `T1=+2`, or a table of the tags that it changes."""
@@ -168,14 +164,13 @@ class Model:
         from ..report.page import GateReport, ReportData, render
 
         if not (registration := self.registration):
-            return render(
-                ReportData(f"Model of {listing(self.schema.targets, 4)}", None, context, self.summary, GateReport())
-            )
+            name = f"Model of {listing(self.schema.targets, 4)}"
+            return render(ReportData(name, None, context, self.summary, GateReport()))
         gate = registration.gate(lambda: (self._values(None) if records is None else records).loc[: context.origin])
         return render(ReportData(registration.name, registration.version, context, self.summary, gate))
 
     def save(self, folder: str | Path) -> None:
-        """Write the model, but none of its records, to a folder that `plantcast.load` opens."""
+        """Write the model and its scored test forecasts to a folder that `plantcast.load` opens."""
         try:
             write_files(Path(folder).expanduser(), forecaster_files(self.forecaster) | self.summary.files())
         except OSError as error:

@@ -37,7 +37,7 @@ class Health(BaseModel):
 def monitor(area: PlantArea, at: str | None, notify: Notify, retrain: Callable[[PlantArea], None]) -> Health | None:
     """None if there is no champion. With `at` it only looks back: no event, retraining or promotion follows."""
     if not at and CHAMPION not in area.registered.aliases():
-        promote_and_prune(area, notify)  # new records may let a first challenger be judged
+        promote_and_prune(area, notify)  # new records may let a first challenger be evaluated
     if CHAMPION not in area.registered.aliases():
         return None
     wait_for_writers(source_files(area.config))

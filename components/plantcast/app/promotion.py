@@ -23,7 +23,7 @@ def promote(
 ) -> list[GateDecision]:
     """The decisions made. If the last one passed, its version is the champion.
 
-    A challenger that is too new to judge does not hold up an earlier one that has waited long enough.
+    A challenger that is too new to evaluate does not hold up an earlier one that has waited long enough.
     An `automatic` promotion never brings back a former champion, which would undo a rollback.
     """
     if force != (reason is not None):
@@ -51,7 +51,7 @@ def promote(
             if history.champion == champion:
                 history.move("promote", last.version, f"{'automatically, ' * automatic}passed the gate {last.reason}")
             elif history.champion != last.version:
-                raise ModelError(f"The champion of {model.name} changed while the gate was judging. Promote again.")
+                raise ModelError(f"The champion of {model.name} changed while the gate ran. Promote again.")
     return decisions
 
 

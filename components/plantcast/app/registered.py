@@ -24,7 +24,7 @@ from .model import Model, Registration
 if TYPE_CHECKING:
     from ..report.page import GateReport
 
-_OUTLOOKS = {"passed": "would promote it", "refused": "would refuse it", "waiting": "cannot judge it yet"}
+_OUTLOOKS = {"passed": "would promote it", "refused": "would refuse it", "waiting": "cannot evaluate it yet"}
 logger = logging.getLogger(__name__)
 
 
@@ -58,11 +58,11 @@ def _gate_report(area: PlantArea, number: int, read_records: Callable[[], pd.Dat
     if champion == number:
         how = f"The gate recorded “{recorded}”" if recorded else "It was set by hand"
         return GateReport(f"It is the champion. {how}.", aliases)
-    rival = area.registered.find(champion) if champion else None
+    current = area.registered.find(champion) if champion else None
     try:
-        decision = PromotionGate(area, rival, read_records).decide(version)
+        decision = PromotionGate(area, current, read_records).decide(version)
         scored = decision.scored if decision.scored is not None and "champion" in decision.scored else None
-        theirs = stored_summary(area, rival).test_forecasts if rival and scored is None else None
+        theirs = stored_summary(area, current).test_forecasts if current and scored is None else None
     except PlantcastError as error:
         return GateReport(str(error), aliases)
     earlier = f" Its last recorded verdict is “{recorded}”." if recorded and decision.reason not in recorded else ""

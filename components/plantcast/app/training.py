@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import optuna
 from pydantic import BaseModel
@@ -109,19 +110,12 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
                 tracker.progress("report", f"failed: {explain(error)}")
         resume.delete_checkpoints()
     if version:
-        family, parameters, scores = version.tags["family"], int(version.tags["parameters"]), version.scores
-    else:
-        summary = tracker.summary
-        family, parameters, scores = (
-            summary.params["family"],
-            int(summary.metrics["parameters"]),
-            version_scores(summary),
-        )
-    note = None if version else f"not registered: {summary.tags['not_registered']}"
-    number = version.number if version else None
-    return Outcome(
-        area=area.name, version=number, family=family, parameters=parameters, scores=scores, note=note, run_id=run.id
-    )
+        network: dict[str, Any] = {key: version.tags[key] for key in ("family", "parameters")}
+        return Outcome(area=area.name, run_id=run.id, version=version.number, scores=version.scores, **network)
+    summary = tracker.summary
+    network = {"family": summary.params["family"], "parameters": summary.metrics["parameters"]}
+    note = f"not registered: {summary.tags['not_registered']}"
+    return Outcome(area=area.name, run_id=run.id, note=note, scores=version_scores(summary), **network)
 
 
 def register(job: Job, area: PlantArea, run: Run, result: TrainingResult) -> Version:
@@ -132,9 +126,8 @@ def register(job: Job, area: PlantArea, run: Run, result: TrainingResult) -> Ver
 
 def report(job: Job, area: PlantArea, table: AreaTable, version: Version) -> None:
     model = open_version(area, version.number)
-    page = model.report_from(
-        ForecastContext(model.forecaster, table.values.loc[: resolve_origin(model.schema, table.values)])
-    )
+    history = table.values.loc[: resolve_origin(model.schema, table.values)]
+    page = model.report_from(ForecastContext(model.forecaster, history))
     write_artifact(area.store(), version.run_id, "report.html", lambda file: file.write_text(page, "utf-8"))
     job.tracker.progress("report", "report.html is among the run's artifacts")
 

@@ -32,9 +32,7 @@ class RecommendOptions(Section):
     rates: Annotated[Tags, Field(max_length=200, description="`T1=0.5`: the most it may move in one step.")] = ()
     controls: Annotated[Tags, Field(max_length=200, description="Move only these.")] = ()
     move_cost: Annotated[float, Field(ge=0, le=1e6, description="Higher gives fewer and smaller moves.")] = 0.05
-    extrapolate: Annotated[bool, Field(description="Let controls leave the range that the model was trained on.")] = (
-        False
-    )
+    extrapolate: Annotated[bool, Field(description="Let controls leave their trained range.")] = False
 
 
 class Recommendation(NamedTuple):

@@ -1,4 +1,4 @@
-"""Several plans from one origin, beside holding steady."""
+"""Several plans from one origin, beside holding the controls."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -54,13 +54,8 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
         raise ConfigError("This model has no controls or known tags to plan. List some in the plant file, and train.")
     if len(plans) > MAX_PLANS or HOLD in plans:
         raise ConfigError(f"Give up to {MAX_PLANS} plans, and call none of them '{HOLD}'.")
-    values, notes = {HOLD: context.hold_plan}, []
-    if not plans:
-        notes = context.read_plan(None)[1]
-    else:
-        notes.append(
-            f"In '{HOLD}', and where a plan leaves them out, {listing(schema.planned)} hold their last values."
-        )
+    held = f"In '{HOLD}', and where a plan leaves them out, {listing(schema.planned)} hold their last values."
+    values, notes = {HOLD: context.hold_plan}, [held] if plans else context.read_plan(None)[1]
     for name, plan in plans.items():
         try:
             values[name] = _changed(context, plan) if isinstance(plan, str) else context.read_plan(plan, True)[0]

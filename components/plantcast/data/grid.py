@@ -150,21 +150,12 @@ class Grid:
         """Sorted `records` on the grid, up to `end`: the mean of each step's values, NaN where it has none."""
         times = records.index
         end = times[-1] if end is None else end
-        if self._is_whole(times, end):
-            return records
         self.check_span(times, end, records.shape[1])
         grid = self.span(times[0], end)
         rows = grid.searchsorted(times)
         # Grouping is only paid for where records share a step.
         by_row = records.groupby(rows).mean() if (np.diff(rows) == 0).any() else records.set_axis(rows)
         return by_row.reindex(pd.RangeIndex(len(grid))).set_axis(grid)
-
-    def _is_whole(self, times: pd.DatetimeIndex, end: pd.Timestamp) -> bool:
-        """Whether `times` are every grid time up to `end`, on a grid whose steps are all alike."""
-        moments, length = times.to_numpy("datetime64[us]"), self.length.asm8
-        if self._wall or moments[-1] != end.asm8 or (moments[0] - self.point.asm8) % length:
-            return False
-        return isinstance(self.offset, _STEADY) and bool((np.diff(moments) == length).all())
 
     def _off_grid(self, times: pd.DatetimeIndex) -> pd.TimedeltaIndex:
         """How long after its nearest grid time each one lies; zero where steps are months or the like."""

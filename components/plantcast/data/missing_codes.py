@@ -47,7 +47,7 @@ def _outside(codes: Sequence[float], levels: np.ndarray) -> tuple[float, ...]:
     if not len(levels):
         return tuple(codes)
     low, high = levels[0], levels[-1]
-    # A shutdown or a spike may stretch the range, so the distance is scored by the usual one.
+    # A shutdown or a spike may widen the range, so the distance is measured in usual ranges.
     width = np.ptp(np.quantile(levels, [0.02, 0.98], method="nearest"))
     return tuple(
         code

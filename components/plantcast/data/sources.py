@@ -8,7 +8,7 @@ from pathlib import Path
 from ..config import Area, Reading
 from ..config.records import Source
 from ..errors import ConfigError
-from .reading import Records, join_records, matching_files, read_database, read_records, refuse_rivals
+from .reading import Records, join_records, matching_files, read_database, read_records, refuse_overlaps
 from .secrets import read_secret
 
 
@@ -26,7 +26,7 @@ def source_files(area: Area) -> list[Path]:
 
 def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collection[str] = ()) -> Records:
     """Every value keeps its own time, so joining cannot show one sooner than it was taken."""
-    refuse_rivals(parts, labels, "Give one of the sources a `prefix`, or `ignore` the tag.", ignore)
+    refuse_overlaps(parts, labels, "Give one of the sources a `prefix`, or `ignore` the tag.", ignore)
     return join_records(parts, labels)
 
 

@@ -32,7 +32,7 @@ def origins_for(period: range, horizon: int, usable: np.ndarray, measured: np.nd
 
 
 def stratified_sample(origins: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` origins, one from each equal stretch. A fixed stride would lock onto a lab's schedule."""
+    """At most `most` origins, one from each equal part. A fixed stride would lock onto a lab's schedule."""
     if len(origins) <= most:
         return origins
     edges = np.linspace(0, len(origins), most + 1).astype(int)

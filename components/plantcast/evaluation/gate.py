@@ -1,4 +1,4 @@
-"""The promotion gate: is a model better than a rival by more than chance, with no target clearly worse?"""
+"""The promotion gate: is a model better than a baseline by more than chance, with no target clearly worse?"""
 
 import math
 from typing import NamedTuple
@@ -19,8 +19,8 @@ _TOLERATED_LOSS = 0.05
 class Verdict(NamedTuple):
     passed: bool
     reason: str
-    relative_mae: dict[str, float]  # of the model against the rival, by target
-    undecided: bool = False  # there was too little to judge
+    relative_mae: dict[str, float]  # of the model against the baseline, by target
+    undecided: bool = False  # there was too little data to decide
 
 
 def compare_to_baselines(scored: pd.DataFrame, step: pd.Timedelta) -> dict[str, Verdict]:
@@ -35,22 +35,22 @@ def compare_to_baselines(scored: pd.DataFrame, step: pd.Timedelta) -> dict[str, 
     return verdicts
 
 
-def compare(scored: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
-    """Judge the `forecast` column against the `rival` column, on the rows where both can be scored.
+def compare(scored: pd.DataFrame, baseline: str, step: pd.Timedelta) -> Verdict:
+    """Compare the `forecast` column with the `baseline` column, on the rows where both can be scored.
 
     Forecasts from origins less than a horizon apart share their errors, so the evidence is counted
     in blocks of origins that are at least a horizon long.
     """
     horizon, tags = int(scored["step"].max()), scored["tag"].unique()
-    rows = scored.dropna(subset=["actual", "forecast", rival])
+    rows = scored.dropna(subset=["actual", "forecast", baseline])
     if unmeasured := [tag for tag in tags if tag not in set(rows["tag"].unique())]:
         return Verdict(False, f"{listing(unmeasured)} was not measured in that period", {}, undecided=True)
     elapsed = (rows["origin"] - rows["origin"].min()) / step
     span = int(elapsed.max()) + 1
     count = min(span // horizon, _MAX_BLOCKS)
-    errors = rows[["forecast", rival]].sub(rows["actual"], axis=0).abs()
+    errors = rows[["forecast", baseline]].sub(rows["actual"], axis=0).abs()
     sums = errors.groupby([(elapsed * count // span).rename("block"), rows["tag"]]).sum().unstack(fill_value=0.0)
-    own, other = sums["forecast"][tags], sums[rival][tags]
+    own, other = sums["forecast"][tags], sums[baseline][tags]
     ratios = (own.sum() + 1e-12) / (other.sum() + 1e-12)
     by_target = {str(tag): float(ratio) for tag, ratio in ratios.items()}
     if len(sums) < MIN_BLOCKS:
@@ -59,21 +59,21 @@ def compare(scored: pd.DataFrame, rival: str, step: pd.Timedelta) -> Verdict:
             False, f"too few origins to tell it from chance: it needs {needed} more records", by_target, undecided=True
         )
 
-    # Each block's gain, as a share of the rival's mean error; its mean over blocks is 1 - the ratio.
+    # Each block's gain, as a share of the baseline's mean error; its mean over blocks is 1 - the ratio.
     gains = (other - own) / (np.maximum(other.mean(), own.mean()) + 1e-12)
     for tag, ratio in by_target.items():
-        if ratio > 1 + _TOLERATED_LOSS and _surely_positive(-gains[tag].to_numpy()):
-            return Verdict(False, f"{tag} is clearly worse than {rival}: {ratio:.2f} times its error", by_target)
+        if ratio > 1 + _TOLERATED_LOSS and _significantly_positive(-gains[tag].to_numpy()):
+            return Verdict(False, f"{tag} is clearly worse than {baseline}: {ratio:.2f} times its error", by_target)
     overall = float(np.exp(np.log(ratios).mean()))
-    summary = f"its error is {overall:.2f} times that of {rival}"
+    summary = f"its error is {overall:.2f} times that of {baseline}"
     if overall > 1 - _MIN_GAIN:
         return Verdict(False, f"{summary}, which is no gain", by_target)
-    if not _surely_positive(gains.mean(axis=1).to_numpy()):
+    if not _significantly_positive(gains.mean(axis=1).to_numpy()):
         return Verdict(False, f"{summary}, which could be chance over {len(sums)} periods", by_target)
-    return Verdict(True, f"{summary}, beyond chance over {len(sums)} periods", by_target)
+    return Verdict(True, f"{summary}, a significant gain over {len(sums)} periods", by_target)
 
 
-def _surely_positive(values: np.ndarray) -> bool:
+def _significantly_positive(values: np.ndarray) -> bool:
     """A one-sided t test that allows for the overlap of neighbouring blocks."""
     centred, count = values - values.mean(), len(values)
     variance = (centred @ centred + 2 * max(centred[1:] @ centred[:-1], 0)) / (count - 1)

@@ -1,4 +1,4 @@
-"""Scores of scored forecasts: a forecast table's columns, plus `step`, `actual` and the baselines.
+"""Error measures. A `scored` table has a forecast table's columns, plus `step`, `actual` and the baselines.
 
 Every score is in plant units, on measured values only.
 """

@@ -1,4 +1,4 @@
-"""Everything that training fits, and the one forecasting code."""
+"""The forecaster: all fitted components, and forecasting with them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

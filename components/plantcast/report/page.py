@@ -27,7 +27,7 @@ _TAGS_SHOWN, _LONGEST_NAME = 8, 28
 
 
 class GateReport(NamedTuple):
-    verdict: str = "It is not registered, so the promotion gate has not judged it."
+    verdict: str = "It is not registered, so the promotion gate has not evaluated it."
     aliases: Sequence[str] = ()
     champion: int | None = None  # the version that it is compared with
     scored: pd.DataFrame | None = None  # forecasts with a `champion` column, where both can be scored fairly

@@ -159,12 +159,10 @@ def _champion_of(cache: ModelCache, area: str) -> Champion:
 
 def _describe(champion: Champion) -> schemas.ServedModel:
     forecaster, schema = champion.model.forecaster, champion.model.schema
+    keys = ("time", "step", "horizon", "targets", "controls", "planned", "columns")
     return schemas.ServedModel(
         version=champion.version,
         fitted_until=forecaster.fitted_until.isoformat(),
         history_wanted=forecaster.model.history,
-        **{
-            key: getattr(schema, key)
-            for key in ("time", "step", "horizon", "targets", "controls", "planned", "columns")
-        },
+        **{key: getattr(schema, key) for key in keys},
     )

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from .operators import HABITS, Operator
+from .operators import MOVE_RULES, Operator
 from .precipitation import NOMINAL, OUTPUTS, SIZE_TAGS, PrecipitationArea
-from .signals import Faults, drift, measure, spells
+from .signals import Faults, drift, measure, random_runs
 
 START = "2011-01-01"
 TRAINS = {"area3": 3, "area6": 4, "area10": 6}
@@ -24,7 +24,7 @@ SHORTEST_WITH_SHUTDOWN_DAYS = 365
 LAB_CLOSURES_A_DAY = 1 / 45
 LAB_CLOSURE_DAYS = 1.6
 
-CONTROLS = tuple(HABITS)
+CONTROLS = tuple(MOVE_RULES)
 LIQUOR_TAGS = ("A", "C", "S")
 LAB_TAGS = (*LIQUOR_TAGS, *OUTPUTS)
 # Controls and seed flows have no outliers: a planned step must be the only jump in them.
@@ -52,7 +52,7 @@ def simulate_gibbsite(seed: int = 0, days: int = 3653) -> dict[str, pd.DataFrame
     running = _running_days(rng, days)
     truths = _run_refinery(rng, running)
     dates = pd.date_range(START, periods=days, freq="D", name="date")
-    lab_closed = spells(rng, days, LAB_CLOSURES_A_DAY, LAB_CLOSURE_DAYS)
+    lab_closed = random_runs(rng, days, LAB_CLOSURES_A_DAY, LAB_CLOSURE_DAYS)
     records = {}
     for area, truth in truths.items():
         frame = pd.DataFrame({tag: record(tag, truth[tag].to_numpy(), rng) for tag in _tags(area)}, dates)
@@ -83,7 +83,7 @@ def _supplies(rng: np.random.Generator, days: int) -> pd.DataFrame:
         "S": caustic + NOMINAL["S"] - NOMINAL["C"] + 2.5 * drift(rng, days, 150),
     }
     for tag in SEED_TAGS.values():
-        pumps = spells(rng, days, 1 / 40, 20).astype(float) + spells(rng, days, 1 / 80, 10)
+        pumps = random_runs(rng, days, 1 / 40, 20).astype(float) + random_runs(rng, days, 1 / 80, 10)
         supplies[tag] = SEED_FLOW_M3_H * pumps
     return pd.DataFrame(supplies)
 

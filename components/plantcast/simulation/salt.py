@@ -8,7 +8,7 @@ import pandas as pd
 
 from .evaporators import MODES
 from .salt_signals import EFFECT_NAMES, MINUTES_A_DAY, SaltPlant, Signal
-from .signals import Faults, lag, measure, spells, steps
+from .signals import Faults, lag, measure, random_runs, steps
 
 START = "2020-01-01 06:00"  # the start of a day shift
 NUMERIC_TAGS = 589
@@ -50,7 +50,7 @@ def simulate_salt(seed: int = 0, minutes: int = 80_000) -> pd.DataFrame:
     for column, (name, readings) in zip(table, _numeric_tags(plant, rng), strict=True):
         column[:] = readings
         names.append(name)
-    table[:, spells(rng, minutes, OUTAGES_A_MINUTE, OUTAGE_MINUTES)] = np.nan
+    table[:, random_runs(rng, minutes, OUTAGES_A_MINUTE, OUTAGE_MINUTES)] = np.nan
     times = pd.date_range(START, periods=minutes, freq="min", name="time")
     return pd.DataFrame(table.T, times, names, copy=False).assign(**_text_tags(plant, rng, minutes))
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import evaporators as ev
-from .signals import delay, drift, lag, spells, steps
+from .signals import delay, drift, lag, random_runs, steps
 
 EFFECT_NAMES = ("EV11", "EV12", "EV13", "EV14")
 MINUTES_A_DAY = 1440
@@ -44,7 +44,7 @@ class SaltPlant:
         self._rng, self._minutes = rng, minutes
         day = np.sin(2 * np.pi * (np.arange(minutes) / MINUTES_A_DAY))
         self.ambient = 22 + 5 * day + 3 * self._drift(4 * MINUTES_A_DAY)
-        dips = lag(spells(rng, minutes, 1 / 900, 40).astype(float), 6)
+        dips = lag(random_runs(rng, minutes, 1 / 900, 40).astype(float), 6)
         self.boiler = 144 + 1.5 * steps(rng, minutes, 700) + 1.2 * self._wander(50) - 5 * dips
         self.tower = 15 + 0.5 * self.ambient + 1.0 * self._wander(45)
         self.brine_share = 0.248 + 0.004 * steps(rng, minutes, 400).clip(-2, 2) + 0.003 * self._wander(60)

@@ -22,7 +22,7 @@ def lag(values: np.ndarray, records: float) -> np.ndarray:
     return lfilter(*system, values, zi=lfilter_zi(*system) * values[0])[0]
 
 
-def spells(rng: np.random.Generator, length: int, rate: float, duration: float) -> np.ndarray:
+def random_runs(rng: np.random.Generator, length: int, rate: float, duration: float) -> np.ndarray:
     """A mask of runs that start `rate` times a record and last `duration` records on average."""
     mask = np.zeros(length, dtype=bool)
     count = rng.poisson(rate * length)
@@ -68,7 +68,7 @@ def measure(
     error[outliers] = np.sign(error[outliers]) * rng.uniform(*OUTLIER_DEVIATIONS, len(outliers))
     readings = (truth + noise * error).clip(*limits).round(decimals)
     if faults.freeze_rate:
-        frozen = spells(rng, length, faults.freeze_rate, faults.freeze_length)
+        frozen = random_runs(rng, length, faults.freeze_rate, faults.freeze_length)
         readings = readings[np.maximum.accumulate(np.where(frozen, 0, np.arange(length)))]
-    readings[spells(rng, length, faults.gap_rate, faults.gap_length)] = np.nan
+    readings[random_runs(rng, length, faults.gap_rate, faults.gap_length)] = np.nan
     return readings

@@ -11,8 +11,8 @@ from .names import DEFAULT_SAMPLES, DEFAULT_SEEDS, MAX_SIZE, StudyName
 Size = Annotated[int, Field(ge=1, le=MAX_SIZE)]
 
 _ONLY_FOR = {
-    "sizes": ("size", (StudyName.width, StudyName.kernel)),
-    "filters": ("filters", (StudyName.architectures, StudyName.kernel)),
+    "sizes": ("size", ("width", "kernel")),
+    "filters": ("filters", ("architectures", "kernel")),
 }
 
 

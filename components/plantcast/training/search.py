@@ -37,7 +37,7 @@ class TrialSpec(NamedTuple):
     architecture: Architecture
     recipe: Recipe
     seed: int
-    rivals: list[list[float]]  # the validation curves of earlier trials
+    earlier_curves: list[list[float]]  # the validation curves of earlier trials
 
     def train(self, trainer: NetworkTrainer, cancelled: Callable[[], bool] = lambda: False) -> TrainedNetwork:
         return trainer.train(
@@ -46,9 +46,9 @@ class TrialSpec(NamedTuple):
 
     def _behind(self, epoch: int, best: float) -> bool:
         """The median rule: worse than half of the earlier trials were after as many epochs."""
-        if len(self.rivals) < 2 or not _WARM_UP_SHARE * self.recipe.epochs <= epoch < self.recipe.epochs:
+        if len(self.earlier_curves) < 2 or not _WARM_UP_SHARE * self.recipe.epochs <= epoch < self.recipe.epochs:
             return False
-        return best > median(min(curve[:epoch]) for curve in self.rivals)
+        return best > median(min(curve[:epoch]) for curve in self.earlier_curves)
 
 
 # Starts a trial, and returns the call that waits for it.
@@ -101,11 +101,8 @@ def find_best_trial(
 ) -> BestTrial:
     """The trial with the best validation score. A pinned network is the only trial, and needs no study."""
     if area.network:
-        results = [
-            TrialResult(
-                0, area.network, launch(TrialSpec(0, area.network, area.recipe, trial_seed(area.seed, 0), []))()
-            )
-        ]
+        spec = TrialSpec(0, area.network, area.recipe, trial_seed(area.seed, 0), [])
+        results = [TrialResult(0, area.network, launch(spec)())]
         report(results[0])
     else:
         results = _search(trainer, area, study or open_study(area), launch, report)
@@ -135,8 +132,8 @@ def _search(
         if violation := budget_violation(network_parameters(architecture, trainer.widths), base_parameters):
             study.tell(trial, state=TrialState.FAIL)
             raise TrainingError(f"The search offered a network outside the budget: {violation}.")
-        rivals = [each.trained.curve.validation for each in results if each.trained and space.anchored]
-        spec = TrialSpec(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), rivals)
+        earlier_curves = [each.trained.curve.validation for each in results if each.trained and space.anchored]
+        spec = TrialSpec(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), earlier_curves)
         running.append((trial, architecture, launch(spec)))
 
     def finish_oldest() -> None:

@@ -56,15 +56,10 @@ def cleaning_counts(dataset: Dataset) -> list[dict[str, Any]]:
     statistics, counts = dataset.preprocessor.statistics, []
     for index, (tag, column) in enumerate(dataset.table.items()):
         values, low, high = column.to_numpy(), float(statistics.lowest[index]), float(statistics.highest[index])
-        counts.append(
-            {
-                "tag": tag,
-                "missing": int(np.isnan(values).sum()),
-                "invalid": int(((values < low) | (values > high)).sum()),
-            }
-            | {"outliers": int(dataset.data.outliers[index]), "lowest_valid": low, "highest_valid": high}
-            | {"read_by_model": bool(statistics.spread[index])}
-        )
+        missing, invalid = int(np.isnan(values).sum()), int(((values < low) | (values > high)).sum())
+        found = {"tag": tag, "missing": missing, "invalid": invalid, "outliers": int(dataset.data.outliers[index])}
+        rules = {"lowest_valid": low, "highest_valid": high, "read_by_model": bool(statistics.spread[index])}
+        counts.append(found | rules)
     return counts
 
 

@@ -12,7 +12,6 @@ from ..terminal import say, show_table
 if TYPE_CHECKING:
     from plantcast.config import Reading
 
-
 Time = Annotated[str | None, Option(help="The time column, if it is not the first with dates.")]
 Timezone = Annotated[str | None, Option(help="The zone of local times, such as Europe/Berlin.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="`day_first`: how to read 01/02/2024.")]
@@ -77,7 +76,6 @@ def init(
 ) -> None:
     """Write a commented plant file from the data."""
     options = _read_options(locals())
-
     for finding in app.files.write_plant_file(data, options, {"targets": target or [], "controls": control or []}, out):
         say(finding, "yellow")
     say(f"Wrote {out}. {'Check it' if target else 'Name the targets and controls in it'}, then: plantcast train {out}")

@@ -38,9 +38,7 @@ def backtest(
     area: OneArea = None,
     model: Which = "champion",
     origins: Annotated[Path | None, Option(help="One time a line. By default, the records since the fit.")] = None,
-    allow_fitted: Annotated[
-        bool, Option("--allow-fitted", help="Allow origins that the model was fitted past.")
-    ] = False,
+    allow_fitted: Annotated[bool, Option("--allow-fitted", help="Allow origins in the training data.")] = False,
 ) -> None:
     """Write forecasts from many origins, with the recorded controls as the plan."""
     opened = open_model(plant_file, area, model, [out], [origins])
@@ -52,7 +50,6 @@ def open_model(
 ) -> "app.model.Model":
     """The outputs are checked before the slow imports."""
     (area := app.areas.open_area(plant_file, name)).check_outputs(outputs, inputs)
-
     return app.registered.open_version(area, which)
 
 
@@ -63,11 +60,8 @@ def _write(result: "app.model.Forecast", opened: "app.model.Model", out: Path) -
     for note in result.notes:
         say(note, "yellow")
     origins = result.table["origin"].unique()
-    which = (
-        f"the forecast from {origins[0]}"
-        if len(origins) == 1
-        else f"{len(origins):,} forecasts from {origins[0]} to {origins[-1]}"
-    )
+    several = f"{len(origins):,} forecasts from {origins[0]} to {origins[-1]}"
+    which = f"the forecast from {origins[0]}" if len(origins) == 1 else several
     say(f"Wrote {which} to {out} ({opened}).")
 
 
@@ -101,7 +95,7 @@ def what_if(
     plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("what-if.png"),
     out: Annotated[Path | None, Option(help="A CSV file for each plan's forecast.")] = None,
 ) -> None:
-    """Compare the forecasts of several plans with holding the controls steady."""
+    """Compare the forecasts of several plans with that of holding the controls."""
     _check_picture(plot)
     opened = open_model(plant_file, area, model, [plot, out], files or [])
     from plantcast.data.writing import write_csv, write_figure
@@ -133,7 +127,7 @@ def recommend(
     known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise hold.")] = None,
     plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
 ) -> None:
-    """Write the control plan that best meets the goals, and show its forecast beside holding steady."""
+    """Write the control plan that best meets the goals, and show its forecast beside that of holding the controls."""
     _check_picture(plot)
     opened = open_model(plant_file, area, model, [out, plot], [known])
     from plantcast.data.writing import write_csv, write_figure

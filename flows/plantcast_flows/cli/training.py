@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
@@ -83,7 +83,7 @@ def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trial
 
 
 def study(
-    name: Annotated[StudyName, Argument(metavar="NAME", help=f"One of: {', '.join(StudyName)}.")],
+    name: Annotated[StudyName, Argument(metavar="NAME", help=f"One of: {', '.join(get_args(StudyName))}.")],
     plant_file: PlantFile,
     areas: Areas = None,
     until: Until = None,

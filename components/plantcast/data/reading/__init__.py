@@ -1,7 +1,7 @@
 """Historian exports, lab sheets, databases, plans and lists of origins, read as users keep them."""
 
 from .file_changes import wait_for_writers
-from .joining import join_records, refuse_rivals
+from .joining import join_records, refuse_overlaps
 from .readers import (
     matching_files,
     parse_time,

@@ -96,7 +96,7 @@ def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array],
 
 
 def _table_starts(names: list[str], dates: list[int], first: int) -> list[int]:
-    """A later date column starts a table if it repeats the name or follows a blank column, or if all take turns."""
+    """A date column starts a table if it repeats the name, follows a blank column, or dates and values alternate."""
     widths = {right - left for left, right in pairwise([*dates, len(names)])}
     if (
         dates[0] == 0

@@ -59,8 +59,8 @@ def join_values(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([joined, *apart]).sort_index(kind="stable") if apart else joined
 
 
-def refuse_rivals(parts: Sequence[Records], labels: Sequence[str], fix: str, ignore: Collection[str] = ()) -> None:
-    """One part may continue a tag where another ends. Two accounts of the same period would be averaged."""
+def refuse_overlaps(parts: Sequence[Records], labels: Sequence[str], fix: str, ignore: Collection[str] = ()) -> None:
+    """One part may continue a tag where another ends. Two versions of the same period would be averaged."""
     for (one, first), (other, second) in combinations(zip(labels, parts, strict=True), 2):
         for tag, twin in match_names(first.values.columns, second.values.columns).items():
             left, right = first.values[tag].dropna(), second.values[twin].dropna()

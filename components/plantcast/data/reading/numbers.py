@@ -19,7 +19,7 @@ _NUMBER = {
     for mark, group in _OTHER.items()
 }
 _EITHER_WAY = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in _OTHER}
-_LEDGER_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+_ACCOUNTING_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _BLANK = re.compile(r"([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?", re.IGNORECASE)
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -101,7 +101,7 @@ class Tag:
 
     def _parse(self, text: str, count: int, decimal: str | None) -> float:
         text = text.translate(_FULL_WIDTH)
-        if negative := _LEDGER_NEGATIVE.fullmatch(text):
+        if negative := _ACCOUNTING_NEGATIVE.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
         usual = decimal or "."
         for mark in (usual, _OTHER[usual]):

@@ -18,7 +18,7 @@ from .columns import NoTimeColumnError
 from .delimited import delimited_table
 from .file_changes import read_whole
 from .files import is_parquet, opened, text_blocks
-from .joining import join_records, refuse_rivals
+from .joining import join_records, refuse_overlaps
 from .records import Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
@@ -75,7 +75,7 @@ def _read_workbook(file: io.BufferedReader, options: Reading) -> Records:
             passed_over[sheet] = error
     if not parts:
         raise next(iter(passed_over.values()), DataError("No sheet is visible. Name one in `sheet`."))
-    refuse_rivals(list(parts.values()), list(parts), "Set `sheet` to the one to read.")
+    refuse_overlaps(list(parts.values()), list(parts), "Set `sheet` to the one to read.")
     records = join_records(list(parts.values()), list(parts))
     notes = [f"Set aside the sheet '{sheet}', which has no time column." for sheet in passed_over]
     return replace(records, notes=(*records.notes, *notes))

@@ -39,7 +39,7 @@ nav, button, .modal, .card, .nav { display: none }
 
 
 def run_expectations(table: AreaTable, suites: dict[str, Path], output: Path | None = None) -> ValidationReport:
-    """Judge the table. `output` receives the profile, the results and their Data Docs."""
+    """Validate the table. `output` receives the profile, the results and their Data Docs."""
     profile, schema = profile_table(table), table.schema
     subjects = {
         "table": profile.table,

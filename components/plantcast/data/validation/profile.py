@@ -1,4 +1,4 @@
-"""What validation judges: a few measures of the table and of each tag.
+"""What validation checks: a few measures of the table and of each tag.
 
 Great Expectations takes over a minute on 589 tags directly, and about a second on their profile.
 """
@@ -88,7 +88,7 @@ def _measure_tag(values: np.ndarray, low: float, high: float) -> tuple[dict[str,
 
 
 def _longest_gap(rows: np.ndarray, length: int) -> tuple[int, np.ndarray]:
-    """The length of the longest stretch without any of `rows`, and its first and last row."""
+    """The length of the longest period without any of `rows`, and its first and last row."""
     edges = np.concatenate([[-1], rows, [length]])
     widest = np.diff(edges).argmax()
     first, last = edges[widest] + 1, edges[widest + 1] - 1

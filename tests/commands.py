@@ -1,9 +1,10 @@
-"""Runs the real command with a fault at a chosen call.
+"""Runs the real command, optionally with a fault at a chosen call.
 
 The imports take longer than a small training, so one process does them and forks for each command.
 """
 
 import contextlib
+import gc
 import importlib
 import itertools
 import json
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 from plants import cli_environment
 
@@ -38,11 +40,12 @@ class Commands:
         )
 
     def run(self, home, *arguments, fault=None, at=None, call=1, one_core=False, **environment):
-        """`fault` strikes just before call number `call` of the function `at`. Both streams come as stdout."""
+        """`fault` strikes just before call number `call` of the function `at`. `output` has both streams."""
         environment["PLANTCAST_HOME"] = str(home)
-        request = [list(map(str, arguments)), environment, fault, at, call, one_core]
+        request = [list(map(str, arguments)), str(Path.cwd()), environment, fault, at, call, one_core]
         print(json.dumps(request), file=self._process.stdin, flush=True)
-        return subprocess.CompletedProcess(arguments, *json.loads(self._process.stdout.readline()))
+        code, stdout, stderr = json.loads(self._process.stdout.readline())
+        return SimpleNamespace(returncode=code, stdout=stdout, stderr=stderr, output=stdout + stderr)
 
     def free_disk(self):
         Path(f"/proc/{self._process.pid}/root{self.small_disk}/filler").unlink()
@@ -77,16 +80,22 @@ def _serve():
     for slow in (
         "plantcast_flows.train",
         "plantcast.data.validation.expectations",
+        "plantcast.report.page",
+        "plantcast.control.recommend",
         "mlflow.store.tracking.sqlalchemy_store",
+        "mlflow.store.model_registry.sqlalchemy_store",
     ):
         importlib.import_module(slow)
+    importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()  # imports the rest of Numba
+    gc.freeze()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     for line in sys.stdin:
-        arguments, variables, fault, at, call, one_core = json.loads(line)
-        with tempfile.TemporaryFile("w+") as output:
+        arguments, folder, variables, fault, at, call, one_core = json.loads(line)
+        with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
             if (child := os.fork()) == 0:
-                os.dup2(output.fileno(), 1)
-                os.dup2(output.fileno(), 2)
+                os.dup2(stdout.fileno(), 1)
+                os.dup2(stderr.fileno(), 2)
+                os.chdir(folder)
                 os.environ.update(variables)
                 environment.keep_private()
                 signal.alarm(900)
@@ -97,8 +106,9 @@ def _serve():
                 sys.argv = ["plantcast", *arguments]
                 cli.main()
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            output.seek(0)
-            print(json.dumps([code, output.read()]), flush=True)
+            stdout.seek(0)
+            stderr.seek(0)
+            print(json.dumps([code, stdout.read(), stderr.read()]), flush=True)
 
 
 def stored_weights(store, name, which="challenger"):
