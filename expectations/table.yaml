@@ -19,7 +19,7 @@ expectations:
   - type: expect_column_values_to_be_between
     kwargs: {column: longest_gap_steps, max_value: 5}
     severity: warning
-    description: has a hole, which stays a hole on the grid
+    description: has a gap, which is not filled
   - type: expect_column_values_to_be_between
     kwargs: {column: repeated_times, max_value: 0}
     severity: warning

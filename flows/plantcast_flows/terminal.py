@@ -21,8 +21,8 @@ class _Handler(logging.Handler):
 
 def show_library_log() -> None:
     logger = logging.getLogger("plantcast")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(_Handler())
+    logger.setLevel(logging.DEBUG)  # for Prefect's log
+    logger.addHandler(_Handler(logging.INFO))
     logger.propagate = False  # or Prefect's console handler would print each line again
 
 

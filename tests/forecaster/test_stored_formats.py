@@ -1,13 +1,19 @@
+# ruff: noqa: F811
 """Each model in `stored/` was saved by a released format, with the forecast that it gave. Never write one again."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import plantcast
+from plantcast.app.promotion import rollback
+from plantcast.app.status import area_status
 from plantcast.forecaster.storage import load_forecaster
 from plants import forecast
+from production import strong, works  # noqa: F401
 
 STORED = sorted(path.parent for path in Path(__file__).with_name("stored").glob("*/*/model.json"))
 
@@ -19,3 +25,21 @@ def test_a_model_of_every_released_format_gives_the_forecast_it_gave(folder):
     forecaster, expected = load_forecaster(folder), pd.read_csv(folder / "forecast.csv")
     table = forecast(forecaster, records, records[list(forecaster.schema.planned)], records.index[-4]).table
     np.testing.assert_allclose(table[list(expected)], expected, rtol=1e-5)
+
+
+def test_a_registered_model_of_format_1_is_reported_on_replaced_and_rolled_back_to(works):
+    stored = STORED[0].with_name("lstm")
+    works.add_champion(strong())
+    uri = works.store.client.get_model_version_download_uri(works.name, "1")
+    folder = Path(works.store.artifacts(uri).artifact_dir, "artifacts", "forecaster")
+    (folder / "training.json").unlink()  # format 1 keeps that in the run
+    for name in ("model.json", "weights.safetensors"):
+        shutil.copy(stored / name, folder)
+    works.add_champion(strong())
+    assert rollback(works.area).version == area_status(works.area)["champion"] == 1
+
+    records = pd.read_csv(stored.with_name("simulated.csv"), index_col="time", parse_dates=True)
+    model, expected = plantcast.open_model(works.file), pd.read_csv(stored / "forecast.csv")
+    table, _ = model.forecast(records[list(model.schema.planned)], at=records.index[-4], records=records)
+    np.testing.assert_allclose(table[list(expected)], expected, rtol=1e-5)
+    assert "It is the champion" in model.report(records=records)

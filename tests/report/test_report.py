@@ -62,4 +62,4 @@ def test_the_page_in_a_browser_loads_nothing_and_keeps_names_as_text(works, comm
         assert [url for url in requests if not url.startswith("data:")] == [address] and complaints == []
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 400)") == [True] * 4
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert f"rests most on {HOSTILE}" in page.inner_text("#summary")
+        assert f"relies most on {HOSTILE}" in page.inner_text("#summary")

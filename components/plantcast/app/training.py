@@ -1,6 +1,7 @@
 """Training with the stores: an MLflow run for each area, resuming, registration and the report."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -83,6 +84,7 @@ def open_job(area: PlantArea, runner: Runner, kind: str = "train") -> Iterator[t
             fail_unfinished_trials(study)
     name = area.name if kind == "train" else f"{area.name} {kind}"
     with open_run(store, plant, name, run_tags(area.name, kind) | runner.tags()) as run:
+        logging.getLogger(__name__).debug("MLflow run %s", run.id)
         tracker = MlflowTracker(area.name, run, area.config)
         yield Job(area.config, tracker, runner, home() / "cache" / area.model_name), tracker
 
@@ -105,7 +107,7 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
             version = runner.step(register, job, area, run, result) if result.refitted else None
         if version:
             try:
-                runner.step(report, job, area, table, version)
+                runner.step(report, job, area, table, version.number)
             except Exception as error:  # the model is registered, and `plantcast report` can be run later
                 tracker.progress("report", f"failed: {explain(error)}")
         resume.delete_checkpoints()
@@ -124,8 +126,8 @@ def register(job: Job, area: PlantArea, run: Run, result: TrainingResult) -> Ver
     return version
 
 
-def report(job: Job, area: PlantArea, table: AreaTable, version: Version) -> None:
-    model = open_version(area, version.number)
+def report(job: Job, area: PlantArea, table: AreaTable, number: int) -> None:
+    model, version = open_version(area, number), area.registered.find(number)
     history = table.values.loc[: resolve_origin(model.schema, table.values)]
     page = model.report_from(ForecastContext(model.forecaster, history))
     write_artifact(area.store(), version.run_id, "report.html", lambda file: file.write_text(page, "utf-8"))
