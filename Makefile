@@ -13,7 +13,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/plantcast demo
 
+# Every command that a test starts would otherwise compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: install
+	$(BIN)/python -m compileall -q components flows
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/servers
 
 # Programs that no Python package has. A PostgreSQL from Debian is used if it is there.

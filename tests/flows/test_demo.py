@@ -1,16 +1,23 @@
 import json
+from importlib.resources import files
 
 import httpx
 import pytest
+import yaml
 
 from plantcast_flows.prefect_api import listen
-from plants import cli
+from plants import QUICK, cli
 from production import running
 
 
 @pytest.fixture(scope="module")
 def demo_home(tmp_path_factory):
+    """The demo keeps a plant file that is there already. This one is the shipped file with a short recipe."""
     home = tmp_path_factory.mktemp("demo")
+    plant = yaml.safe_load(files("plantcast_conf").joinpath("gibbsite.yaml").read_bytes())
+    plant["defaults"] |= QUICK | {"base": {"analogues": False}, "cleaning": {"outlier_z": 3, "smoothing": 1}}
+    (folder := home / "demo" / "gibbsite").mkdir(parents=True)
+    (folder / "gibbsite.yaml").write_text(yaml.safe_dump(plant))
     done = cli(home, "demo", "--trials", 1)
     assert done.returncode == 0 and done.stderr == "", done.stdout + done.stderr
     return home

@@ -90,7 +90,9 @@ def test_a_run_holds_lineage_scores_and_plots(works):
 
 def test_prefect_has_every_stage(works):
     with closing(sqlite3.connect(works.home / "prefect" / "prefect.db")) as database:
-        rows = database.execute("select name from task_run where state_type = 'COMPLETED'").fetchall()
+        rows = database.execute(
+            "select name from task_run where state_type = 'COMPLETED' and name not like 'plantcast-%'"
+        ).fetchall()
         log = [line for (line,) in database.execute("select message from log")]
     assert f"MLflow run {works.runs[0].info.run_id}" in log and any("1/3 lstm" in line for line in log)
     stages = [name.rpartition("-")[0] for (name,) in rows]

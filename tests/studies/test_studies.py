@@ -8,9 +8,9 @@ from plantcast.errors import ConfigError
 from plantcast.studies import tables
 from plantcast.studies.belief_network import fit_belief_network
 from plantcast.studies.catalogue import STUDIES
-from plantcast.studies.extractors import fit_pca
 from plantcast.studies.names import StudyName
 from plantcast.studies.options import Options
+from plantcast.studies.pca import fit_pca
 from plantcast.studies.tabular import fit_svm
 from plantcast.studies.tag_analysis import MAX_SHOWN, analyse_tags
 from plantcast.training.pretraining import fit_autoencoder

@@ -14,7 +14,7 @@ from ..data.splits import stratified_sample
 from ..training.dataset import Dataset
 from ..training.learner import Pruner
 from .comparison import Candidate, Parts, Predictor, StudySetup
-from .extractors import fit_pca
+from .pca import fit_pca
 
 _TRAINING_ROWS = 2000
 _MIN_OF_A_TARGET = 200
