@@ -7,6 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plantcast.config import Reading
+from plantcast.data import size_limits
+from plantcast.data.reading import read_frame, records_from_frame
 from plantcast.errors import DataError, ModelError
 from plantcast.evaluation.scores import errors_by
 from plantcast.forecaster.intervals import Intervals, PointForecast
@@ -231,3 +234,37 @@ def test_records_with_offsets_need_no_timezone(step):
     local = records.tz_convert("Europe/Berlin")
     served = forecast_frame(trained, local.set_axis(local.index.map(pd.Timestamp.isoformat)).reset_index())
     np.testing.assert_array_equal(values(served), values(forecast(trained, records)))
+
+
+@pytest.mark.parametrize("timezone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame,
+        lambda frame: frame[::-1],
+        lambda frame: frame[["valve"]],
+        lambda frame: frame.astype("float32"),
+        lambda frame: frame.astype("Float64"),
+        lambda frame: frame.assign(valve=np.inf),
+        lambda frame: frame.assign(valve="Bad"),
+        lambda frame: frame.iloc[[0, 1, 1, 2]],
+        lambda frame: frame.set_axis(frame.index.as_unit("ns")),
+        lambda frame: frame.tz_localize("Asia/Tokyo"),
+        lambda frame: frame.reset_index(),
+    ],
+)
+def test_a_frame_that_skips_the_reader_is_one_that_the_reader_would_leave_alone(forecaster, change, timezone):
+    frame, options = change(tank(40)), Reading(time="time", timezone=timezone)
+    read, expected = read_frame(frame, forecaster.schema.columns, options), records_from_frame(frame, options).values
+    assert (list(read), list(read.index), read.index.unit) == (list(expected), list(expected.index), "us")
+    np.testing.assert_array_equal(read.to_numpy(), expected.to_numpy(), strict=True)
+
+
+def test_a_tidy_frame_is_copied_and_held_to_the_size_limits(forecaster, monkeypatch):
+    frame = tank().astype(float).copy()
+    read = read_frame(frame, forecaster.schema.columns, Reading())
+    frame.iloc[-1, 0] = -1
+    assert read.iloc[-1, 0] == tank().iloc[-1, 0]
+    monkeypatch.setattr(size_limits, "MAX_ROWS", 100)
+    with pytest.raises(DataError, match="the limit is 100"):
+        read_frame(frame, forecaster.schema.columns, Reading())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..config import Area
 from ..config.section import validated
-from ..data.reading import Records, parse_time, parse_times, read_records, read_times, records_from_frame
+from ..data.reading import Records, parse_time, parse_times, read_frame, read_records, read_times
 from ..data.schema import TableSchema
 from ..data.sources import read_source
 from ..errors import ConfigError
@@ -187,7 +187,7 @@ class Model:
         if isinstance(table, Records):
             return table.values
         if isinstance(table, pd.DataFrame):
-            return records_from_frame(table, self._reading).values
+            return read_frame(table, self.schema.columns, self._reading)
         if not isinstance(table, str | Path):
             raise ConfigError(f"Give records and plans as a DataFrame or a path, not as {type(table).__name__}.")
         return read_records(Path(table), self._reading).values

@@ -151,7 +151,8 @@ class Grid:
         times = records.index
         end = times[-1] if end is None else end
         self.check_span(times, end, records.shape[1])
-        grid = self.span(times[0], end)
+        if (grid := self.span(times[0], end)).equals(times):
+            return records
         rows = grid.searchsorted(times)
         # Grouping is only paid for where records share a step.
         by_row = records.groupby(rows).mean() if (np.diff(rows) == 0).any() else records.set_axis(rows)

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..config import Area, Reading
 from ..config.records import Source
 from ..errors import ConfigError
-from .reading import Records, join_records, matching_files, read_database, read_records, refuse_overlaps
+from .reading import Records, join_records, refuse_overlaps
+from .reading.readers import matching_files, read_database, read_records
 from .secrets import read_secret
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ..config.records import Sources, as_sources
 from ..errors import ConfigError
 from ..utils.files import replacing
-from .reading import matching_files
+from .reading.readers import matching_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -91,7 +91,7 @@ def forecast_table(
     origin, step, target = np.indices((len(origins), schema.horizon, len(schema.targets))).reshape(3, -1)
     keys = {"origin": times.array[origins[origin]], "time": times.array[origins[origin] + step + 1]}
     tags = pd.array(schema.targets, dtype="str").take(target)
-    return pd.DataFrame(keys | {"tag": tags} | {name: values.ravel() for name, values in columns.items()})
+    return pd.DataFrame(keys | {"tag": tags} | {name: values.ravel() for name, values in columns.items()}, copy=False)
 
 
 def with_text_times(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,13 +2,5 @@
 
 from .file_changes import wait_for_writers
 from .joining import join_records, refuse_overlaps
-from .readers import (
-    matching_files,
-    parse_time,
-    parse_times,
-    read_database,
-    read_records,
-    read_times,
-    records_from_frame,
-)
+from .readers import parse_time, parse_times, read_frame, read_records, read_times, records_from_frame
 from .records import Records

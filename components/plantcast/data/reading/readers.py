@@ -2,11 +2,12 @@
 
 import glob
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,7 +20,7 @@ from .delimited import delimited_table
 from .file_changes import read_whole
 from .files import is_parquet, opened, text_blocks
 from .joining import join_records, refuse_overlaps
-from .records import Records
+from .records import SIZE_FIX, Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
 from .workbook import is_workbook, sheet_tables
@@ -92,6 +93,19 @@ def read_database(label: str, url: str, table: str | None, query: str | None, op
 def records_from_frame(frame: pd.DataFrame, options: Reading) -> Records:
     """Read a DataFrame by the rules for files. The time may be a column or the index."""
     return assemble(frame_table(frame, options), options, [])
+
+
+def read_frame(frame: pd.DataFrame, tags: Collection[str], options: Reading) -> pd.DataFrame:
+    """A model's input. Floats under its own `tags`, on sorted times, leave the reader nothing to interpret."""
+    times, names = frame.index, frame.columns.tolist()
+    is_timed = (
+        isinstance(times, pd.DatetimeIndex) and times.is_monotonic_increasing and (times.tz or not options.timezone)
+    )
+    if is_timed and len(set(names) & set(tags)) == len(names) and (values := frame.to_numpy()).dtype == float:
+        check_size("The table", *values.shape, SIZE_FIX)
+        if values.size and not np.isinf(values).any():
+            return pd.DataFrame(values.copy(order="F"), times.as_unit("us"), frame.columns, copy=False)
+    return records_from_frame(frame, options).values
 
 
 def read_times(path: Path, options: Reading) -> pd.DatetimeIndex:
