@@ -10,7 +10,7 @@ import yaml
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from plantcast.app.files import write_demo
+from plantcast.app.demo import write_demo
 from plants import cli, forget_servers
 
 

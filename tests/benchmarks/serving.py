@@ -21,7 +21,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from plantcast.app.areas import open_area
-from plantcast.app.files import write_demo
+from plantcast.app.demo import write_demo
 from plantcast.app.promotion import promote
 from plantcast.config.loader import load_plant
 from plantcast.data.sources import read_source

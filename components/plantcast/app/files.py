@@ -1,28 +1,19 @@
-"""Use cases on files: showing how one is read, writing a first plant file, and writing the demo."""
+"""Use cases on files: showing how one is read, and writing a first plant file."""
 
 import json
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
-import pyarrow
-from pyarrow import csv
-
 from ..config import Reading
-from ..config.loader import load_plant, plant_schema
+from ..config.loader import plant_schema
 from ..data.missing_codes import describe_codes, find_codes, mask_codes
 from ..data.plant_template import draft_plant
 from ..data.reading import Records, read_records
 from ..data.writing import check_output
 from ..errors import ConfigError
-from ..simulation.gibbsite import simulate_gibbsite
-from ..simulation.salt import simulate_salt
-from ..utils.files import replacing
 
 _SCHEMA_FILE = "plantcast.schema.json"
-logger = logging.getLogger(__name__)
 
 
 def inspect_file(file: Path, options: Reading) -> Records:
@@ -55,23 +46,3 @@ def write_plant_file(
 
 def schema_text() -> str:
     return json.dumps(plant_schema(), indent=1) + "\n"
-
-
-def write_demo(plant: str, plant_file: Path) -> None:
-    """`plant` is gibbsite or salt. Files that are there already are kept, as the user may have edited them."""
-    plant_file.parent.mkdir(parents=True, exist_ok=True)
-    if not plant_file.exists():
-        plant_file.write_bytes(files("plantcast_conf").joinpath(f"{plant}.yaml").read_bytes())
-    given = {name: area.source for name, area in load_plant(plant_file).areas.items()}
-    if not (
-        sources := {name: source for name, source in given.items() if isinstance(source, Path) and not source.exists()}
-    ):
-        return
-    logger.info("Simulating the %s plant in %s", plant, plant_file.parent)
-    tables = simulate_gibbsite() if plant == "gibbsite" else {"evaporation": simulate_salt()}
-    for name in sources.keys() & tables.keys():
-        records = tables.pop(name)
-        sources[name].parent.mkdir(parents=True, exist_ok=True)
-        with replacing(sources[name]) as file:
-            csv.write_csv(pyarrow.Table.from_pandas(records.set_axis(records.index.astype(str)).reset_index()), file)
-    pyarrow.default_memory_pool().release_unused()

@@ -25,7 +25,7 @@ def demo(
     """Simulate a plant, train its areas, promote what passes the gate, forecast and report."""
     from plantcast.utils.settings import home
 
-    app.files.write_demo(plant, plant_file := Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml")))
+    app.demo.write_demo(plant, plant_file := Path(os.path.relpath(home() / "demo" / plant / f"{plant}.yaml")))
     train(plant_file, trials=trials)
     for name in (area.name for area in app.areas.open_areas(plant_file)):
         try:

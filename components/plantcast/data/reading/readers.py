@@ -102,7 +102,7 @@ def read_frame(frame: pd.DataFrame, tags: Collection[str], options: Reading) -> 
         isinstance(times, pd.DatetimeIndex) and times.is_monotonic_increasing and (times.tz or not options.timezone)
     )
     if is_timed and len(set(names) & set(tags)) == len(names) and (values := frame.to_numpy()).dtype == float:
-        check_size("The table", *values.shape, SIZE_FIX)
+        check_size("The table", len(times), len(names), SIZE_FIX)
         if values.size and not np.isinf(values).any():
             return pd.DataFrame(values.copy(order="F"), times.as_unit("us"), frame.columns, copy=False)
     return records_from_frame(frame, options).values
