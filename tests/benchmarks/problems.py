@@ -8,7 +8,7 @@ import pandas as pd
 import yaml
 from problem import Problem
 
-from plantcast.app.files import write_demo
+from plantcast.app.demo import write_demo
 from plantcast.config.loader import load_plant
 
 DEMO_AREA = "area6"
