@@ -46,9 +46,9 @@ def die_in_the_second_trial(marks):
     """Counted over all workers."""
 
     def plant_fault():
-        from plantcast.training import networks
+        from plantcast.training import trainer
 
-        learn = networks.learn
+        learn = trainer.learn
 
         def faulty(*arguments):
             for number in range(100):
@@ -61,7 +61,7 @@ def die_in_the_second_trial(marks):
                 os.kill(os.getpid(), signal.SIGKILL)
             return learn(*arguments)
 
-        networks.learn = faulty
+        trainer.learn = faulty
 
     return plant_fault
 
