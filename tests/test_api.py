@@ -14,6 +14,7 @@ import pytest
 
 import plantcast
 from plantcast.errors import ConfigError, DataError, ModelError
+from plantcast.registry.packaging import REQUIREMENTS
 from plantcast.registry.runs import child_runs, training_runs
 from plants import HORIZON, QUICK, cli, cli_environment, tank
 from production import works  # noqa: F401
@@ -61,6 +62,40 @@ assert not {"torch", "mlflow", "prefect", "optuna", "great_expectations"} & set(
     assert python(script, tmp_path).stderr == ""
 
 
+def test_a_models_requirements_hold_all_that_its_forecast_imports(model, tmp_path):
+    model.save(tmp_path / "model")
+    RECORDS.to_csv(tmp_path / "records.csv")
+    script = """
+import sys, plantcast
+plantcast.load("model").forecast(records="records.csv")
+print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("plantcast.")), sep="\\n")
+"""
+    source = "".join(Path(file).read_text() for file in python(script, tmp_path).stdout.splitlines())
+    imported = set(re.findall(r"^(?:from|import) (\w+)", source, re.M)) - sys.stdlib_module_names
+    assert imported - set(REQUIREMENTS) <= {"dateutil", "llvmlite"}  # pandas and Numba require them
+
+
+def test_a_time_column_in_a_named_zone_keeps_its_zone():
+    records = RECORDS[:300].set_axis(pd.date_range("2023-01-01", periods=300, tz="Europe/Berlin", name="day"))
+    table, _ = plantcast.fit(records.reset_index(), **KEYS, trials=1).forecast()
+    assert str(table["origin"].iloc[0]) == str(records.index[-1])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda model: model.backtest(RECORDS), "Records go in `records=`"),
+        (lambda model: model.backtest(10), "a list of times"),
+        (lambda model: model.recommend({"level": 100}), "level=100"),
+        (lambda model: plantcast.register("folder", "works", "tank"), "a model from `fit`"),
+        (lambda model: plantcast.register(model, "plant.yaml", "tank"), "the names of its plant"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_named(model, mistake, message):
+    with pytest.raises(ConfigError, match=message):
+        mistake(model)
+
+
 def test_fit_gives_the_numbers_of_the_train_command(model, works, commands):
     works.write(RECORDS)
     assert commands.run(works.home, "train", works.file, "--until", RECORDS.index[700]).returncode == 0
@@ -99,7 +134,7 @@ def test_results_unpack_pickle_and_plot_themselves(model):
         model.backtest(records=RECORDS),
         model.backtest(RECORDS.index[[700, 720]], records=RECORDS),
     ]
-    for result in (forecast, *backtests, model.what_if({"up": "valve=+2"}), model.recommend("level=110")):
+    for result in (forecast, *backtests, model.what_if("valve=+2"), model.recommend("level=110")):
         measured, drawn, *_ = result.plot().axes[0].lines
         assert np.isfinite(measured.get_ydata()).sum() > 20 and len(drawn.get_ydata()) == HORIZON
 

@@ -56,8 +56,5 @@ def _escape(value: object) -> str:
 
 def emit(event: str, area: PlantArea, payload: dict[str, Any]) -> None:
     resource = {"prefect.resource.id": f"plantcast.area.{area.model_name}", "prefect.resource.name": area.model_name}
-    emit_event(
-        f"plantcast.{event}",
-        resource | {"plantcast.plant": area.plant.plant, "plantcast.area": area.name},
-        payload=payload,
-    )
+    resource |= {"plantcast.plant": area.plant.plant, "plantcast.area": area.name}
+    emit_event(f"plantcast.{event}", resource, payload=payload)

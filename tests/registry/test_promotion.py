@@ -37,7 +37,7 @@ def test_the_first_champion_is_judged_on_its_test_period_and_the_move_is_recorde
     assert (works.champion, move.kind, move.version, move.before) == (1, "promote", 1, None)
     assert move.who.startswith(getpass.getuser()) and "persistence" in move.why and pd.Timestamp(move.when).tz
     assert works.tags(1)["gate"].startswith("passed")
-    assert works.promote()[0].reason == "it is the champion already"
+    assert works.promote()[0].reason == "nothing was changed"
 
 
 def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_saw(works):

@@ -66,9 +66,9 @@ def open_areas(
     plant_file: str | Path, names: Iterable[str] | None = None, trials: int | None = None
 ) -> list[PlantArea]:
     """All areas, unless some are named."""
-    plant, store = load_plant(Path(plant_file), trials), cache(_open_store)
+    plant, store = load_plant(path := Path(plant_file).expanduser(), trials), cache(_open_store)
     chosen = {name: plant.area(name) for name in names or plant.areas}
-    return [PlantArea(Path(plant_file).absolute(), plant, name, store) for name in chosen]
+    return [PlantArea(path.absolute(), plant, name, store) for name in chosen]
 
 
 def open_area(plant_file: str | Path, name: str | None = None, trials: int | None = None) -> PlantArea:

@@ -36,7 +36,7 @@ def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, pro
     if "source" in keys or not isinstance(records, pd.DataFrame | str | Path | list | dict):
         raise ConfigError("Give the records as the first argument: a DataFrame, a path or another `source`.")
     is_frame = isinstance(records, pd.DataFrame)
-    keys = resolve_area((_keys_of_index(records) if is_frame else {"source": records}) | keys, trials)
+    keys = resolve_area((_keys_of_frame(records) if is_frame else {"source": records}) | keys, trials)
     # A mistake in a key is named before a large file is read.
     validated(Area, {"time": "time", "step": "1h"} | keys)
     read = _read(records, keys)
@@ -48,11 +48,11 @@ def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, pro
     return Model(result.forecaster(), job.tracker.summary.model_copy, area, read if is_frame else None)
 
 
-def _keys_of_index(frame: pd.DataFrame) -> dict[str, str]:
-    if not isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        return {}
-    zone = getattr(getattr(frame.index, "tz", None), "key", None)  # a fixed offset has no name
-    return {"time": str(frame.index.name or "time")} | ({"timezone": zone} if zone else {})
+def _keys_of_frame(frame: pd.DataFrame) -> dict[str, str]:
+    zones = [getattr(dtype, "tz", None) for dtype in (frame.index.dtype, *frame.dtypes)]
+    named = [name for zone in zones if (name := getattr(zone, "key", getattr(zone, "zone", None)))]  # zoneinfo or pytz
+    is_timed = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
+    return ({"time": str(frame.index.name or "time")} if is_timed else {}) | ({"timezone": named[0]} if named else {})
 
 
 def _read(records: Any, keys: dict[str, Any]) -> Records:
@@ -60,7 +60,9 @@ def _read(records: Any, keys: dict[str, Any]) -> Records:
     if isinstance(records, pd.DataFrame):
         return records_from_frame(records, reading)
     given = validated(_Source, {key: keys[key] for key in _Source.model_fields if key in keys})
-    return read_sources(as_sources(given.source), reading, given.ignore)
+    read = read_sources(sources := as_sources(given.source), reading, given.ignore)
+    # Later reads look for one name of the time column, so a source with another must fail now.
+    return read_sources(sources, reading.model_copy(update={"time": read.time}), given.ignore) if sources[1:] else read
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -33,13 +34,17 @@ def stored_summary(area: PlantArea, version: Version) -> TrainingSummary:
         return TrainingSummary.from_files(TrainingSummary.read_files(folder))
 
 
-class GateDecision(NamedTuple):
+@dataclass(frozen=True)
+class GateDecision:
     version: int
     passed: bool
     reason: str
     period: str | None = None  # None: there was too little data to decide
     evidence: dict[str, Any] | None = None
-    scored: pd.DataFrame | None = None
+    scored: pd.DataFrame | None = field(default=None, repr=False)
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     @property
     def outcome(self) -> str:
@@ -71,7 +76,7 @@ class PromotionGate:
         except DataError as error:
             fix = "To promote it without the gate, pass `force=True` and `reason=`."
             raise ModelError(f"{version} cannot be evaluated. {error} {fix}") from None
-        return tested if tested.passed else tested._replace(reason=f"{tested.reason}; {recent.reason}")
+        return tested if tested.passed else replace(tested, reason=f"{tested.reason}; {recent.reason}")
 
     def record(self, decision: GateDecision) -> None:
         self.area.registered.set_tag("gate", f"{decision.outcome}: {decision.reason}", decision.version)

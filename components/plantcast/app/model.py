@@ -1,6 +1,6 @@
 """A trained model, and every question that it answers. It needs neither MLflow nor torch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
@@ -55,7 +55,8 @@ class Forecast(_TableAndNotes):
         """Each target's measurements, with the forecast or with a backtest's last few."""
         from ..evaluation.plots import plot_forecasts  # Matplotlib is slow to import
 
-        return plot_forecasts(self.table, *self._shown, f"Forecasts from origins up to {self.table['origin'].iloc[-1]}")
+        first, last = self.table["origin"].iloc[[0, -1]]
+        return plot_forecasts(self.table, *self._shown, f"Forecast{'s up to that' * (first != last)} from {last}")
 
 
 class Registration(NamedTuple):
@@ -82,6 +83,10 @@ class Model:
         if self.registration:
             return f"{self.registration.name} version {self.registration.version}"
         return f"Model of {', '.join(self.schema.targets)}, fitted up to {self.forecaster.fitted_until}"
+
+    @property
+    def version(self) -> int | None:
+        return self.registration.version if self.registration else None
 
     @cached_property
     def summary(self) -> TrainingSummary:
@@ -117,7 +122,9 @@ class Model:
         """From each of `origins`, a list or a file of times; by default from the records since the fit."""
         backtester = Backtester(self.forecaster, self._values(records))
         if isinstance(origins, Path | str):
-            times = read_times(Path(origins), self._reading)
+            times = read_times(Path(origins).expanduser(), self._reading)
+        elif isinstance(origins, pd.DataFrame) or not isinstance(origins, Iterable | None):
+            raise ConfigError("`origins=` takes a list of times, or a file of them. Records go in `records=`.")
         elif origins is not None:
             times = parse_times(list(map(str, origins)), self._reading)
         elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS)):
@@ -129,11 +136,15 @@ class Model:
         shown = measured[table["origin"].min() : table["time"].max()]
         return Forecast(table, notes).with_measurements(shown, self.schema)
 
-    def what_if(self, plans: Mapping[str, Table], *, at: Time = None, records: Table | None = None) -> "Comparison":
+    def what_if(
+        self, plans: Mapping[str, Table] | Sequence[str | Path], *, at: Time = None, records: Table | None = None
+    ) -> "Comparison":
         """Each plan is a short form such as `T1=+2`, or a table of the tags that it changes."""
         from ..control.what_if import what_if
 
-        read = {name: plan if isinstance(plan, str) else self._read(plan) for name, plan in plans.items()}
+        if not isinstance(plans, Mapping):
+            plans = {str(plan): plan for plan in ([plans] if isinstance(plans, str | Path) else plans)}
+        read = {str(name): plan if isinstance(plan, str) else self._read(plan) for name, plan in plans.items()}
         return what_if(ForecastContext.of(self.forecaster, self._values(records), self._time(at)), read)
 
     def recommend(
@@ -190,7 +201,7 @@ class Model:
             return read_frame(table, self.schema.columns, self._reading)
         if not isinstance(table, str | Path):
             raise ConfigError(f"Give records and plans as a DataFrame or a path, not as {type(table).__name__}.")
-        return read_records(Path(table), self._reading).values
+        return read_records(Path(table).expanduser(), self._reading).values
 
     def _optional(self, table: Table | None) -> pd.DataFrame | None:
         return None if table is None else self._read(table)

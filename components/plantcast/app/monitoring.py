@@ -44,7 +44,9 @@ def monitor(area: PlantArea, at: str | None, notify: Notify, retrain: Callable[[
     health = check_health(area, at)
     logger.info("%s: version %d, scored on %s", area.name, health.version, health.scored)
     for check in health.checks:
-        logger.log(logging.WARNING if check.state == "alarm" else logging.INFO, "  %-9s %-8s %s", *check[:3])
+        logger.log(
+            logging.WARNING if check.state == "alarm" else logging.INFO, "%s %-9s %-8s %s", area.name, *check[:3]
+        )
         if check.state == "alarm" and not at:
             notify(f"alarm.{check.name}", area, {"version": health.version, **check._asdict()})
     if not at:

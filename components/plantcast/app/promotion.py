@@ -33,7 +33,7 @@ def promote(
     with alias_lock(model) as history:
         champion, former, number = history.champion, history.champions, candidate.number
     if number == champion:
-        return [GateDecision(number, True, "it is the champion already")]
+        return [GateDecision(number, True, "nothing was changed")]
     if reason:
         return [_force(area, candidate, reason)]
     if automatic and number in former:
@@ -89,7 +89,7 @@ def rollback(area: PlantArea, reason: str | None = None) -> AliasChange:
         for version in reversed(_replaced(history.changes)):
             if version in existing and version != history.champion:
                 return history.move("rollback", version, why)
-    fix = "To choose a version, promote it with `model=`, `force=True` and `reason=`."
+    fix = "To choose a version, use `promote` with `model=`, `force=True` and `reason=`."
     raise ModelError(f"{area.model_name} has no earlier champion to go back to. {fix}")
 
 

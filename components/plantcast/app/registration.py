@@ -2,7 +2,7 @@
 
 from ..config.plant import Name
 from ..config.section import Section, validated
-from ..errors import ModelError
+from ..errors import ConfigError, ModelError
 from ..evaluation.scores import headline_scores
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.training_summary import TrainingSummary
@@ -21,6 +21,8 @@ class _Names(Section):
 
 def register_model(model: Model, plant: str, area: str) -> int:
     """Log a model that is already trained as a run, and as the challenger of `PLANT-AREA`."""
+    if not isinstance(model, Model) or str(plant).endswith((".yaml", ".yml")):
+        raise ConfigError("`register` takes a model from `fit` or `load`, and the names of its plant and its area.")
     validated(_Names, {"plant": plant, "area": area})
     if violation := model.forecaster.model.budget_violation():
         raise ModelError(f"The model cannot be registered: {violation}.")

@@ -13,7 +13,9 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def as_list(value: Any) -> Any:
-    return [] if value is None else [value] if isinstance(value, str) else value
+    if isinstance(value, dict):
+        raise ValueError("give a list, such as ['level=100'] for goals or limits")
+    return [] if value is None else [value] if isinstance(value, str | int | float) else value
 
 
 Tags = Annotated[tuple[str, ...], BeforeValidator(as_list)]
@@ -27,7 +29,7 @@ Positive = Annotated[float, Field(gt=0)]
 class Section(BaseModel):
     """A block of the plant file. An unknown key is an error that offers the nearest one."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod

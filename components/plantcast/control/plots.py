@@ -62,14 +62,8 @@ def plot_responses(context: ForecastContext) -> Figure:
     figure, axes = panels(titles, "Response to a lasting step in each control", 3, (3.4, 2.6))
     steps = pd.RangeIndex(schema.horizon + 1)
     for target, panel in enumerate(axes):
-        lines = [
-            panel.plot(
-                steps,
-                np.r_[0, responses[each, :, target]],
-                ":" if stats[schema.controls[each]].unidentifiable_reason else "-",
-            )[0]
-            for each in shown
-        ]
+        styles = {each: ":" if stats[schema.controls[each]].unidentifiable_reason else "-" for each in shown}
+        lines = [panel.plot(steps, np.r_[0, responses[each, :, target]], styles[each])[0] for each in shown]
         panel.set_xlabel(f"steps of {schema.step} after the change")
     labels = [
         f"{schema.controls[each]} +{sizes[each]:.3g} {schema.rules(schema.controls[each]).unit}" for each in shown

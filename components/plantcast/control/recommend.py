@@ -58,7 +58,7 @@ def recommend(
     """`known` plans the tags that are not controls, which otherwise hold. `rules` are the plant file's."""
     schema = context.schema
     if not schema.controls:
-        raise ConfigError("This model has no controls to set. List some under `controls` in the plant file, and train.")
+        raise ConfigError("This model has no controls to set. List some under `controls`, and train.")
     spans = parse_spans(options.goals, schema.targets, "target")
     goals = _goals(context, spans, parse_amounts(options.weights, tuple(spans), "goal for"))
     bounds, notes = control_bounds(

@@ -51,7 +51,7 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
     """Whatever a plan leaves out holds its last value."""
     schema = context.schema
     if plans and not schema.planned:
-        raise ConfigError("This model has no controls or known tags to plan. List some in the plant file, and train.")
+        raise ConfigError("This model has no controls or known tags to plan. List some under `controls`, and train.")
     if len(plans) > MAX_PLANS or HOLD in plans:
         raise ConfigError(f"Give up to {MAX_PLANS} plans, and call none of them '{HOLD}'.")
     held = f"In '{HOLD}', and where a plan leaves them out, {listing(schema.planned)} hold their last values."

@@ -129,7 +129,7 @@ class Grid:
             has, lacks = (what, "the training records") if time.tz else ("the training records", what)
             raise DataError(
                 f"There is a UTC offset on {has} but none on {lacks}. Write both alike, "
-                "or set `timezone` in the plant file and train again."
+                "or set `timezone` and train again."
             )
         time = time.tz_convert(self.point.tz) if time.tz else time
         if not self.jitter:

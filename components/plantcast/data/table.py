@@ -123,13 +123,8 @@ def _storage_patterns(
             f"These tags were interpolated between samples, which gives the next sample away: {listing(interpolated)}. "
             "Only the samples are used, each from the record after it on. `interpolated` under `tags` overrules this."
         )
-    jitter = grid.jitter.total_seconds()
-    return {
-        "grid_point": grid.point.isoformat(),
-        "jitter_seconds": jitter,
-        "codes": codes,
-        "interpolated": interpolated,
-    }
+    point, jitter = grid.point.isoformat(), grid.jitter.total_seconds()
+    return {"grid_point": point, "jitter_seconds": jitter, "codes": codes, "interpolated": interpolated}
 
 
 def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp | None = None) -> pd.DataFrame:

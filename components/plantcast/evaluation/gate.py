@@ -69,8 +69,8 @@ def compare(scored: pd.DataFrame, baseline: str, step: pd.Timedelta) -> Verdict:
     if overall > 1 - _MIN_GAIN:
         return Verdict(False, f"{summary}, which is no gain", by_target)
     if not _significantly_positive(gains.mean(axis=1).to_numpy()):
-        return Verdict(False, f"{summary}, which could be chance over {len(sums)} periods", by_target)
-    return Verdict(True, f"{summary}, a significant gain over {len(sums)} periods", by_target)
+        return Verdict(False, f"{summary}, which could be chance over {len(sums)} blocks", by_target)
+    return Verdict(True, f"{summary}, a significant gain over {len(sums)} blocks", by_target)
 
 
 def _significantly_positive(values: np.ndarray) -> bool:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,13 +24,14 @@ from .runs import Run
 from .versions import FORECASTER_FOLDER
 
 # The library travels inside the model, so its own name is never looked up in a package index.
-_REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "threadpoolctl")
+REQUIREMENTS = "filelock mlflow numba numpy pandas pyarrow pydantic safetensors scipy threadpoolctl".split()  # noqa: SIM905
 _ONE_AT_A_TIME = threading.Lock()  # MLflow passes the model and its store through globals
 
 
 def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str:
     """Returns the id of the logged model."""
-    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as temporary:
+    with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mlflow")  # it asks for type hints and an example beside the signature
         run.store.make_default()
         folder, library = Path(temporary, FORECASTER_FOLDER), Path(temporary, f"plantcast_{source_digest()}")
         write_files(folder, forecaster_files(forecaster) | summary.files())
@@ -48,7 +50,7 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
             artifacts={"forecaster": str(folder), "library": str(library)},
             signature=_signature(forecaster.schema),
             # A local tag such as +cpu is on no public index.
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
             metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.model.history},
         )
     if isinstance(stored := run.store.artifacts(logged.artifact_location), LocalArtifactRepository):

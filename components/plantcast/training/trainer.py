@@ -30,12 +30,8 @@ class TrainedNetwork(NamedTuple):
     seconds: float
 
     def to_state(self) -> State:
-        return {
-            "network": self.model.network.to_state(),
-            "seed": self.seed,
-            "curve": asdict(self.curve),
-            "seconds": self.seconds,
-        }
+        network = self.model.network.to_state()
+        return {"network": network, "seed": self.seed, "curve": asdict(self.curve), "seconds": self.seconds}
 
 
 class NetworkTrainer:
@@ -62,10 +58,8 @@ class NetworkTrainer:
     ) -> TrainedNetwork:
         """Without a validation period it runs all the recipe's epochs."""
         started, dataset, generator = time.perf_counter(), self.dataset, torch.Generator().manual_seed(seed)
-        network, base = (
-            build_network(architecture, self.widths, self.encoder),
-            self.base if architecture.anchored else None,
-        )
+        network = build_network(architecture, self.widths, self.encoder)
+        base = self.base if architecture.anchored else None
         origins = base.origins if base else dataset.origins(dataset.split.train)
         windows = self._windows(network, origins, base.out_of_fold if base else None)
         parameters, backend = Parameters(network.shapes(), generator), TorchBackend(generator, architecture.dropout)

@@ -100,8 +100,7 @@ def what_if(
     opened = open_model(plant_file, area, model, [plot, out], files or [])
     from plantcast.data.writing import write_csv, write_figure
 
-    plans: list[str | Path] = [*(changes or []), *(files or [])]
-    comparison = opened.what_if({str(plan): plan for plan in plans}, at=at)
+    comparison = opened.what_if([*(changes or []), *(files or [])], at=at)
     write_figure(comparison.plot(), plot)
     if out:
         write_csv(comparison.forecasts, out)

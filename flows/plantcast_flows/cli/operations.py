@@ -3,7 +3,7 @@
 import os
 import signal
 from contextlib import ExitStack, suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -102,13 +102,8 @@ def serve(
                 say(f"{name}: no champion to serve yet", "yellow")
             address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
             say(f"Serving {areas[0].plant.plant} at {address} (see {address}/docs). Press Ctrl-C to stop.", "green")
-            config = uvicorn.Config(
-                service,
-                log_level="warning",
-                access_log=False,
-                timeout_graceful_shutdown=30,
-                limit_concurrency=_MAX_CONNECTIONS,
-            )
+            limits: dict[str, Any] = {"timeout_graceful_shutdown": 30, "limit_concurrency": _MAX_CONNECTIONS}
+            config = uvicorn.Config(service, log_level="warning", access_log=False, **limits)
             uvicorn.Server(config).run([listener])
 
 

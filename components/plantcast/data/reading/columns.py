@@ -77,7 +77,7 @@ def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array],
         if not (found := [each for each in found if not (time and names[each])]):
             cause = f"There is no time column '{time}'." if time else "No column holds dates."
             hint = suggest(time or "time", [name[:60] for name in names if name])
-            raise NoTimeColumnError(f"{cause} {hint} Rename the column or set `time` in the plant file.")
+            raise NoTimeColumnError(f"{cause} {hint} Rename the column or set `time`.")
         first = found[0]
     if first in clocks and (
         days := dates or [each for each in (first - 1,) if each >= 0 and is_counted_time(sample(each))]

@@ -123,5 +123,5 @@ class Tag:
 def _ambiguous(cell: str) -> DataError:
     return DataError(
         f"The mark in {cell} may set off decimals or thousands. "
-        'Use one decimal mark throughout, and set `decimal` to "." or "," in the plant file.'
+        'Use one decimal mark throughout, and set `decimal` to "." or ",".'
     )

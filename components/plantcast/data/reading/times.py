@@ -210,18 +210,18 @@ def _in_one_order(texts: pd.Series, as_written: pa.Array, day_first: bool | None
             "Write all dates one way, best as 2024-01-31."
         )
     if day_first is not None and (against := only_month if day_first else only_day).any():
-        raise DataError(f"{example(against)} contradicts `day_first` in the plant file. Change one of them.")
+        raise DataError(f"{example(against)} contradicts `day_first`. Change one of them.")
     days = by_day if day_first or only_day.any() else by_month
     if day_first is None:
         by_year = read("%{}/%m/%d")
         if by_year.notna().all() and by_year.max() - by_year.min() < days.max() - days.min():
             raise DataError(
                 f"'{as_written[0]}' may have the year first or last. "
-                "Write four-digit years or, if the year is last, set `day_first` in the plant file."
+                "Write four-digit years or, if the year is last, set `day_first`."
             )
         if not (only_day | only_month).any() and (open_dates := days.notna() & (by_day != by_month)).any():
             raise OpenDateOrderError(
                 f"{example(open_dates)} may have the day or the month first, and no other date settles it. "
-                "Set `day_first` to true or false in the plant file, or write dates as 2024-01-31."
+                "Set `day_first` to true or false, or write dates as 2024-01-31."
             )
     return days.to_numpy(), bool(only_day.any()) if (only_day | only_month).any() else None

@@ -18,8 +18,7 @@ def to_index(stamps: Stamps, timezone: str | None, notes: list[str]) -> pd.Datet
             return clock
         if not stamps.is_utc.all():
             raise DataError(
-                f"Some times have a UTC offset but {clock[stamps.is_utc.argmin()]} has none. "
-                "Set `timezone` in the plant file."
+                f"Some times have a UTC offset but {clock[stamps.is_utc.argmin()]} has none. Set `timezone`."
             )
         return clock.tz_localize("UTC")
     zone = ZoneInfo(timezone)
