@@ -80,8 +80,9 @@ def plot_error_by_step(by_step: pd.DataFrame, schema: TableSchema) -> Figure:
     table = by_step.reset_index().sort_values("step", kind="stable")
     for panel, tag in zip(axes, schema.targets, strict=False):
         for source, rows in table[table["tag"] == tag].groupby("source"):
-            style = {"marker": "." if len(rows) < 13 else "", "zorder": 3 if source == "forecast" else 2}
-            panel.plot(rows["step"], rows["mae"], color=_COLOURS[source], label=FORECASTS[source], **style)
+            marker, zorder = "." if len(rows) < 13 else "", 3 if source == "forecast" else 2
+            colour, label = _COLOURS[source], FORECASTS[source]
+            panel.plot(rows["step"], rows["mae"], color=colour, label=label, marker=marker, zorder=zorder)
         panel.set(xlabel=f"steps of {schema.step} ahead", ylim=(0, None))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
