@@ -84,7 +84,7 @@ def train(records, **keys):
 
     job = pipeline.Job(make_area(**keys), Tracker(show=lambda line: None))
     result = pipeline.train(job, pipeline.read(job, None, Records(records.astype(float), (), ())))
-    return Model(result.forecaster(), lambda: job.tracker.summary)
+    return Model(result.forecaster, lambda: job.tracker.summary)
 
 
 def fit(records, **keys):

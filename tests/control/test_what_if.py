@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plantcast.control.responses import step_responses
+from plantcast.control.linearisation import step_responses
 from plantcast.control.what_if import what_if
 from plantcast.errors import DataError
 from plantcast.forecaster.context import ForecastContext

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..config import Area
 from ..config.loader import resolve_area
-from ..config.records import AreaReading, Reading, Sources, as_sources
+from ..config.records import Reading, Sources, as_sources
 from ..config.section import Section, Tags, validated
 from ..data.grid import infer_step
 from ..data.reading import Records, records_from_frame
@@ -38,14 +38,15 @@ def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, pro
     is_frame = isinstance(records, pd.DataFrame)
     keys = resolve_area((_keys_of_frame(records) if is_frame else {"source": records}) | keys, trials)
     # A mistake in a key is named before a large file is read.
-    validated(Area, {"time": "time", "step": "1h"} | keys)
-    read = _read(records, keys)
+    reading = validated(Area, {"time": "time", "step": "1h"} | keys).reading
+    read = _read(records, keys, reading.model_copy(update={"time": keys.get("time") and reading.time}))
     area = validated(Area, {"time": read.time} | keys | ({} if "step" in keys else {"step": infer_step(read.values)}))
     tracker = Tracker("fit", partial(print, file=sys.stderr, flush=True)) if progress else Tracker("fit")
     job = pipeline.Job(area, tracker)
     with _quiet_libraries():
         result = pipeline.train(job, pipeline.read_and_validate(job, None if until is None else str(until), read))
-    return Model(result.forecaster(), job.tracker.summary.model_copy, area, read if is_frame else None)
+    assert result.forecaster
+    return Model(result.forecaster, job.tracker.summary.model_copy, area, read if is_frame else None)
 
 
 def _keys_of_frame(frame: pd.DataFrame) -> dict[str, str]:
@@ -55,8 +56,7 @@ def _keys_of_frame(frame: pd.DataFrame) -> dict[str, str]:
     return ({"time": str(frame.index.name or "time")} if is_timed else {}) | ({"timezone": named[0]} if named else {})
 
 
-def _read(records: Any, keys: dict[str, Any]) -> Records:
-    reading = Reading(**{key: keys[key] for key in AreaReading.model_fields if key in keys})
+def _read(records: Any, keys: dict[str, Any], reading: Reading) -> Records:
     if isinstance(records, pd.DataFrame):
         return records_from_frame(records, reading)
     given = validated(_Source, {key: keys[key] for key in _Source.model_fields if key in keys})

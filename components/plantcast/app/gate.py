@@ -34,6 +34,11 @@ def stored_summary(area: PlantArea, version: Version) -> TrainingSummary:
         return TrainingSummary.from_files(TrainingSummary.read_files(folder))
 
 
+def was_given_all_controls(test_forecasts: pd.DataFrame) -> bool:
+    """As those of format 1 were, whether or not the controls answer the plant."""
+    return "controls_held" in test_forecasts and "no_plan" not in test_forecasts
+
+
 @dataclass(frozen=True)
 class GateDecision:
     version: int
@@ -61,6 +66,7 @@ class PromotionGate:
         self, area: PlantArea, champion: Version | None, read_records: Callable[[], pd.DataFrame] | None = None
     ) -> None:
         self.area, self.champion = area, champion
+        self._opened: dict[int, Backtester] = {}
         self.records = cache(read_records or (lambda: read_source(area.config).values))
 
     def decide(self, version: Version, use_test_period: bool = True) -> GateDecision:
@@ -89,13 +95,22 @@ class PromotionGate:
     def _open(self, version: Version) -> "Backtester":
         from ..evaluation.backtest import Backtester
 
-        return Backtester(stored_forecaster(self.area, version), self.records())
+        if version.number not in self._opened:
+            self._opened[version.number] = Backtester(stored_forecaster(self.area, version), self.records())
+        return self._opened[version.number]
 
-    def _with_champion(self, scored: pd.DataFrame) -> pd.DataFrame:
-        return self._incumbent.add_as_champion(scored) if self._incumbent else scored
+    def _with_champion(self, scored: pd.DataFrame, version: Version) -> pd.DataFrame:
+        return self._incumbent.add_as_champion(scored, self._feedback(version)) if self._incumbent else scored
+
+    def _feedback(self, version: Version) -> set[str]:
+        own = self._open(version)
+        return set(own.schema.planned) - set(own.exogenous)
 
     def _on_test_period(self, version: Version) -> GateDecision:
-        if not len(scored := self._with_champion(stored_summary(self.area, version).test_forecasts)):
+        scored = stored_summary(self.area, version).test_forecasts
+        if was_given_all_controls(scored) and self._feedback(version):
+            scored = scored.assign(forecast=scored["controls_held"]).dropna(subset="forecast")
+        if not len(scored := self._with_champion(scored, version)):
             return GateDecision(version.number, False, "the champion was fitted on all of its test period")
         return self._decision(version, scored, TEST_PERIOD)
 
@@ -106,7 +121,7 @@ class PromotionGate:
         if (needed := MIN_BLOCKS * own.schema.horizon - have) > 0 or not len(origins := own.origins_since(start)):
             reason = f"it needs {max(needed, 1):,} more records to be evaluated on those after {start}"
             return GateDecision(version.number, False, reason, evidence={"records_needed": max(needed, 1)})
-        return self._decision(version, self._with_champion(own.backtest(origins)), SINCE_FIT)
+        return self._decision(version, self._with_champion(own.backtest(origins), version), SINCE_FIT)
 
     def _decision(self, version: Version, scored: pd.DataFrame, period: str) -> GateDecision:
         origins = scored["origin"]

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ..control.recommend import Recommendation
+    from ..control.response_summary import ResponseSummary
     from ..control.what_if import Comparison
     from ..report.page import GateReport
 
@@ -98,9 +99,18 @@ class Model:
         return headline_scores(self.summary.test_forecasts)
 
     def forecast(
-        self, plan: Table | None = None, *, at: Time = None, records: Table | None = None, plan_in_records: bool = False
+        self,
+        plan: Table | None = None,
+        *,
+        at: Time = None,
+        records: Table | None = None,
+        plan_in_records: bool = False,
+        hold: bool = False,
     ) -> Forecast:
-        """With `plan_in_records` and no `plan`, the rows after the origin are the plan."""
+        """Planned tags that are not given are run as usual or, with `hold`, keep their last values.
+
+        With `plan_in_records` and no `plan`, the rows after the origin are the plan.
+        """
         values, from_rows = self._values(records), plan_in_records and plan is None
         context = ForecastContext.of(self.forecaster, values, self._time(at), from_rows)
         planned = context.plan_in(values) if from_rows else self._optional(plan)
@@ -110,7 +120,7 @@ class Model:
             )
         times = context.recent.index
         measured = pd.DataFrame(context.measured[-len(times) :], times, list(self.schema.targets))
-        return Forecast(*context.forecast(planned)).with_measurements(measured, self.schema)
+        return Forecast(*context.forecast(planned, hold)).with_measurements(measured, self.schema)
 
     def backtest(
         self,
@@ -118,8 +128,12 @@ class Model:
         *,
         records: Table | None = None,
         allow_fitted: bool = False,
+        no_plan: bool = False,
     ) -> Forecast:
-        """From each of `origins`, a list or a file of times; by default from the records since the fit."""
+        """From each of `origins`, a list or a file of times; by default from the records since the fit.
+
+        The recorded future of the planned tags is each forecast's plan, unless `no_plan`.
+        """
         backtester = Backtester(self.forecaster, self._values(records))
         if isinstance(origins, Path | str):
             times = read_times(Path(origins).expanduser(), self._reading)
@@ -129,9 +143,13 @@ class Model:
             times = parse_times(list(map(str, origins)), self._reading)
         elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS)):
             stored = self.summary.test_forecasts
+            if no_plan and self.schema.planned:
+                stored = _without_plan(stored)
             forecasts = Forecast(stored[list(FORECAST_COLUMNS)], [_STORED_NOTE])
             return forecasts.with_measurements(measurements_in(stored), self.schema)
-        table, notes = backtest(self.forecaster, backtester.records, times, allow_fitted)
+        table, notes = backtest(
+            self.forecaster, backtester.records, times, () if no_plan else self.schema.planned, allow_fitted
+        )
         measured = pd.DataFrame(backtester.outcomes.actual, backtester.table.index, list(self.schema.targets))
         shown = measured[table["origin"].min() : table["time"].max()]
         return Forecast(table, notes).with_measurements(shown, self.schema)
@@ -164,6 +182,12 @@ class Model:
         context = ForecastContext.of(self.forecaster, values, self._time(at))
         planned = context.plan_in(values) if plan_in_records and known is None else self._optional(known)
         return recommend(context, checked, (self.area or self.schema).tags, planned)
+
+    def responses(self) -> "ResponseSummary":
+        """Each target's step response to each control: `table`, `curves`, `notes` and `plot()`."""
+        from ..control.response_summary import summarise_responses
+
+        return summarise_responses(self.forecaster)
 
     def report(self, *, at: Time = None, records: Table | None = None) -> str:
         """The report, as one HTML page."""
@@ -208,6 +232,12 @@ class Model:
 
     def _time(self, time: Time) -> pd.Timestamp | None:
         return None if time is None else parse_time(str(time), self._reading)
+
+
+def _without_plan(stored: pd.DataFrame) -> pd.DataFrame:
+    if "no_plan" not in stored:
+        raise ConfigError("This model stores no test forecasts without a plan. Give `origins=`, or wait for records.")
+    return stored.assign(forecast=stored["no_plan"], lower=stored["no_plan_lower"], upper=stored["no_plan_upper"])
 
 
 def load(folder: str | Path) -> Model:

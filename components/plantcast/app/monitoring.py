@@ -16,7 +16,7 @@ from ..registry.aliases import alias_lock
 from ..registry.forecast_log import ForecastLog
 from ..registry.versions import CHAMPION
 from .areas import Notify, PlantArea
-from .gate import stored_forecaster, stored_summary
+from .gate import stored_forecaster, stored_summary, was_given_all_controls
 from .maintenance import promote_and_prune
 from .status import HEALTH_TAG
 
@@ -80,8 +80,16 @@ def check_health(area: PlantArea, at: str | None = None) -> Health:
             f"a backtest from {len(origins)} origins, as no forecast is kept",
         )
     tested = stored_summary(area, version).test_forecasts
+    # Errors are compared with those of test forecasts that were given as much.
+    if logged is not None and not area.config.schedule.plan:
+        source = "controls_held" if area.config.schedule.hold or was_given_all_controls(tested) else "no_plan"
+    elif was_given_all_controls(tested) and len(backtester.exogenous) < len(backtester.schema.planned):
+        source = "controls_held"
+    else:
+        source = "forecast"
+    tested = tested.assign(forecast=tested.get(source, tested["forecast"]))
     checks = [
-        *monitoring.check_forecasts(scored, tested, forecaster.intervals.level, settings),
+        *monitoring.check_forecasts(scored, tested, forecaster.level, settings),
         monitoring.check_drift(backtester, settings),
         monitoring.check_stale(backtester, now, settings),
         monitoring.check_frozen(backtester),

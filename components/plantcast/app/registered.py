@@ -79,7 +79,7 @@ def scheduled_forecast(area: PlantArea) -> tuple[int, pd.DataFrame] | None:
     area.check_outputs([out], [plan])
     model = open_version(area, version)
     wait_for_writers(source_files(area.config) + ([plan] if plan else []))
-    table, notes = model.forecast(plan)
+    table, notes = model.forecast(plan, hold=schedule.hold)
     ForecastLog(area.store(), area.plant.plant, area.name).write(version, table)
     if out:
         write_csv(table, out)

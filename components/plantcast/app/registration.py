@@ -5,6 +5,7 @@ from ..config.section import Section, validated
 from ..errors import ConfigError, ModelError
 from ..evaluation.scores import headline_scores
 from ..forecaster.forecaster import Forecaster
+from ..forecaster.point_model import count_parameters, outside_budget
 from ..forecaster.training_summary import TrainingSummary
 from ..registry.packaging import log_model
 from ..registry.runs import Run, open_run
@@ -24,7 +25,7 @@ def register_model(model: Model, plant: str, area: str) -> int:
     if not isinstance(model, Model) or str(plant).endswith((".yaml", ".yml")):
         raise ConfigError("`register` takes a model from `fit` or `load`, and the names of its plant and its area.")
     validated(_Names, {"plant": plant, "area": area})
-    if violation := model.forecaster.model.budget_violation():
+    if violation := outside_budget(model.forecaster.models):
         raise ModelError(f"The model cannot be registered: {violation}.")
     summary, store = model.summary, Store()
     store.check_artifacts(plant)
@@ -35,8 +36,8 @@ def register_model(model: Model, plant: str, area: str) -> int:
 
 def add_version(registered: RegisteredModel, run: Run, forecaster: Forecaster, summary: TrainingSummary) -> Version:
     tags = {key: f"{value:.4g}" for key, value in version_scores(summary).items()} | {
-        "family": forecaster.model.network.architecture.family,
-        "parameters": str(forecaster.model.n_parameters),
+        "family": forecaster.network.architecture.family,
+        "parameters": str(count_parameters(forecaster.models)),
         "fitted_until": forecaster.fitted_until.isoformat(),
         "data_digest": summary.tags.get("data_digest", ""),
     }

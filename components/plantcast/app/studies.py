@@ -33,6 +33,7 @@ def run_study(
     with open_job(area, runner, f"study {name}") as (job, tracker):
         tracker.log(RunRecord(params={f"study_{key}": value for key, value in options}, tags={"study": name}))
         dataset = step(pipeline.preprocess, job, pipeline.read_and_validate(job, until))
+        dataset = replace(dataset, structure=None, feedback=())  # the papers give their models every planned tag
         if study.surveys_tags:
             step(survey_tags, tracker, dataset)
         encoder = step(pipeline.pretrain, job, dataset).encoder if study.needs_encoder(dataset) else None
@@ -91,7 +92,7 @@ def _record(study: StudyName, result: Result) -> RunRecord:
     """Under the names that a training run uses, so that the two can be compared in one table."""
     record = RunRecord(metrics={"fit_seconds": result.seconds}, tags={"study": study, "candidate": result.name})
     if trained := result.parts.trained:
-        record.update(network_record(trained.model.network.architecture, trained))
+        record.update(network_record(trained.network.architecture, trained))
     if result.parts.extractor:
         record.update(pretraining_record(result.parts.extractor, reused=False))
     if result.scores:

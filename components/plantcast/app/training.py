@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from ..data.table import AreaTable
 from ..forecaster.context import ForecastContext
+from ..forecaster.forecaster import Forecaster
+from ..forecaster.point_model import outside_budget
 from ..forecaster.records import resolve_origin
 from ..forecaster.training_summary import RunRecord
 from ..provenance import source_digest
@@ -18,7 +20,7 @@ from ..registry.resume import ResumeState, mark_delivered
 from ..registry.runs import Run, close_abandoned, open_run, write_artifact
 from ..registry.versions import Version
 from ..training import pipeline
-from ..training.pipeline import Job, Runner, TrainingResult
+from ..training.pipeline import Job, Runner
 from ..training.preprocessing import split_table
 from ..training.search import BestTrial, open_study
 from ..training.study_storage import discard_study, fail_unfinished_trials, study_storage
@@ -104,7 +106,7 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
             job.checkpoints, tracker.logged_trials = resume, resume.logged_trials
             job.open_study = lambda: _open_study(area, run, resume)
             result = pipeline.train(job, table, lambda best: _fits_budget(best, tracker))
-            version = runner.step(register, job, area, run, result) if result.refitted else None
+            version = runner.step(register, job, area, run, result.forecaster) if result.forecaster else None
         if version:
             try:
                 runner.step(report, job, area, table, version.number)
@@ -120,8 +122,8 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
     return Outcome(area=area.name, run_id=run.id, note=note, scores=version_scores(summary), **network)
 
 
-def register(job: Job, area: PlantArea, run: Run, result: TrainingResult) -> Version:
-    version = add_version(area.registered, run, forecaster := result.forecaster(), job.tracker.summary)
+def register(job: Job, area: PlantArea, run: Run, forecaster: Forecaster) -> Version:
+    version = add_version(area.registered, run, forecaster, job.tracker.summary)
     job.tracker.progress("register", f"{version} is the challenger, refitted up to {forecaster.fitted_until}")
     return version
 
@@ -142,7 +144,7 @@ def _open_study(area: PlantArea, run: Run, resume: ResumeState) -> optuna.Study:
 
 
 def _fits_budget(best: BestTrial, tracker: Tracker) -> bool:
-    if violation := best.trained.model.budget_violation():
+    if violation := outside_budget(best.trained.variants):
         tracker.log(RunRecord(tags={"not_registered": violation}))
         tracker.progress("register", f"not registered: {violation}")
     return not violation

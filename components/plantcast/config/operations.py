@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from .records import Duration
-from .section import Count, Section, Share
+from .section import Count, Duration, Section, Share
 
 Multiple = Annotated[float, Field(gt=1)]
 
@@ -34,6 +33,7 @@ class Schedule(Section):
     forecast: Cron | None = None
     monitor: Cron | None = None
     plan: Path | None = None
+    hold: bool = False  # as `forecast --hold`
     out: Path | None = None
 
     def crons(self) -> dict[str, str]:

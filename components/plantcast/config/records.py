@@ -2,36 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-import pandas as pd
 from pandas.tseries.frequencies import to_offset
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PrivateAttr, Tag, model_validator
 
-from ..utils.names import listing
-from .section import Positive, Section, Steps, Tags, as_list
-
-
-def _text_that(is_valid: Callable[[str], object], otherwise: str) -> AfterValidator:
-    def check(text: str) -> str:
-        with suppress(LookupError, ValueError, OSError):
-            if is_valid(text):
-                return text
-        raise ValueError(f"'{text}' is not {otherwise}")
-
-    return AfterValidator(check)
+from ..utils.names import listing, suggest
+from .knowledge import KnownResponse, Loop
+from .section import Duration, Positive, Section, Steps, Tags, as_list, text_that
 
 
 def _is_step(text: str) -> bool:
     return (offset := to_offset(text)).n > 0 and offset.rule_code != "ns"  # times are kept in microseconds
-
-
-def _is_delay(text: str) -> bool:
-    return not text.replace(".", "").isdigit() and pd.Timedelta(text) >= pd.Timedelta(0)  # a bare number would be ns
 
 
 def _check_secret_name(name: str) -> str:
@@ -46,9 +30,8 @@ def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
     return tags
 
 
-Duration = Annotated[str, _text_that(_is_delay, "a delay; write it as 45min, 8h or 2D")]
-Timezone = Annotated[str, _text_that(ZoneInfo, "a time zone; write it as Europe/Berlin or UTC")]
-Encoding = Annotated[str, _text_that("a".encode, "a code page; write it as cp1250, gbk or utf-8")]
+Timezone = Annotated[str, text_that(ZoneInfo, "a time zone; write it as Europe/Berlin or UTC")]
+Encoding = Annotated[str, text_that("a".encode, "a code page; write it as cp1250, gbk or utf-8")]
 SecretName = Annotated[str, AfterValidator(_check_secret_name)]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
@@ -71,6 +54,12 @@ class Reading(AreaReading):
     value: str | None = None
     quality: str | None = None
     good: Tags = ()
+    _words: dict[str, float] = PrivateAttr({})
+
+    @property
+    def words(self) -> dict[str, float]:
+        """Those in lower case that stand for numbers, such as the modes of a loop."""
+        return self._words
 
 
 class Source(Reading):
@@ -119,6 +108,7 @@ class TagRules(Section):
     delay: Duration | None = None
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show
+    feedback: bool | None = None  # whether a control answers the plant; None: as the records show
 
     @model_validator(mode="after")
     def _order_limits(self) -> Self:
@@ -132,17 +122,21 @@ class AreaTags(AreaReading):
     """The keys that say what an area's records mean. A stored model carries them."""
 
     time: str
-    step: Annotated[str, _text_that(_is_step, "a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")]
+    step: Annotated[str, text_that(_is_step, "a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")]
     horizon: Steps
     targets: Annotated[Tags, AfterValidator(_check_targets)]
     controls: Tags = ()
     known: Tags = ()
     helpers: Tags = ()
     tags: dict[str, TagRules] = Field(default_factory=dict)
+    responses: dict[str, dict[str, KnownResponse]] = Field(default_factory=dict)  # by control, and then by target
+    loops: dict[str, Loop] = Field(default_factory=dict)
 
     @property
     def reading(self) -> Reading:
-        return Reading(**{key: getattr(self, key) for key in AreaReading.model_fields})
+        reading = Reading(**{key: getattr(self, key) for key in AreaReading.model_fields})
+        reading.words.update(pair for loop in self.loops.values() for pair in loop.words.items())
+        return reading
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -153,6 +147,9 @@ class AreaTags(AreaReading):
     def planned(self) -> tuple[str, ...]:
         """The tags that are known over the horizon."""
         return self.controls + self.known
+
+    def loop_of(self, control: str) -> Loop | None:
+        return next((loop for loop in self.loops.values() if control in (loop.set_point, loop.output)), None)
 
 
 class AreaRecords(AreaTags):
@@ -171,4 +168,21 @@ class AreaRecords(AreaTags):
             raise ValueError(f"a column has one role, but these are listed twice: {listing(twice)}")
         if "time" in self.planned:
             raise ValueError("a planned tag cannot be called 'time', which is a plan's first column; rename it")
+        return self
+
+    @model_validator(mode="after")
+    def _match_knowledge_to_roles(self) -> Self:
+        with_feedback = [tag for tag, rules in self.tags.items() if rules.feedback is not None]
+        for key, tags, role, allowed in (
+            ("`responses`", self.responses, "controls", self.controls),
+            ("`responses`", [tag for each in self.responses.values() for tag in each], "targets", self.targets),
+            ("`feedback`", with_feedback, "controls", self.controls),
+        ):
+            for tag in (tag for tag in tags if tag not in allowed):
+                raise ValueError(f"{key} names '{tag}', which is not among the {role}. {suggest(tag, allowed)}")
+        for name, loop in self.loops.items():
+            if (loop.set_point in self.controls) == (loop.output in self.controls):
+                raise ValueError(f"list either the set point or the output of loop {name} under `controls`")
+            if loop.mode in self.ignore:
+                raise ValueError(f"the mode of loop {name} is needed, so take it out of `ignore`")
         return self

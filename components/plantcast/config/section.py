@@ -1,8 +1,11 @@
 """What every block of the plant file shares."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+import pandas as pd
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import ConfigError
 from ..utils.names import suggest
@@ -18,6 +21,21 @@ def as_list(value: Any) -> Any:
     return [] if value is None else [value] if isinstance(value, str | int | float) else value
 
 
+def text_that(is_valid: Callable[[str], object], otherwise: str) -> AfterValidator:
+    def check(text: str) -> str:
+        with suppress(LookupError, ValueError, OSError):
+            if is_valid(text):
+                return text
+        raise ValueError(f"'{text}' is not {otherwise}")
+
+    return AfterValidator(check)
+
+
+def _is_delay(text: str) -> bool:
+    return not text.replace(".", "").isdigit() and pd.Timedelta(text) >= pd.Timedelta(0)  # a bare number would be ns
+
+
+Duration = Annotated[str, text_that(_is_delay, "a delay; write it as 45min, 8h or 2D")]
 Tags = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=1)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..config import TagRules
-from ..errors import ConfigError
+from ..errors import ConfigError, ModelError
 from ..forecaster.context import ForecastContext
 from ..utils.names import match_names
 from .parsing import Span
@@ -33,7 +33,7 @@ def control_bounds(
     extrapolate: bool,
 ) -> tuple[list[Bounds], list[str]]:
     """The controls that may move, and notes. `rules` are the plant file's, which may be newer than the model's."""
-    schema, movable, notes = context.schema, [], []
+    schema, movable, notes, refusals = context.schema, [], [], []
     spelling = match_names(schema.controls, rules)
     for column, (tag, stats) in enumerate(context.forecaster.controls.items()):
         rule, present = rules[spelling[tag]] if tag in spelling else TagRules(), float(context.hold_plan[0, column])
@@ -46,17 +46,20 @@ def control_bounds(
         # Even when extrapolating there is an end, or a goal out of reach would ask for any value at all.
         trained = Span(stats.low - width * extrapolate, stats.high + width * extrapolate)
         span = _overlap(allowed, Span(min(trained.low, nearest), max(trained.high, nearest)))
-        if stats.unidentifiable_reason:
-            outcome = "It moves only because it was chosen" if tag in chosen else "It is left alone"
-            notes.append(f"{stats.warning(tag)} {outcome}.")
-        if tag not in chosen and (chosen or stats.unidentifiable_reason):
+        if refusal := context.refusal(tag):
+            if tag in chosen or nearest != present:
+                raise ModelError(f"{tag} cannot be moved. {refusal}")
+            refusals.append(refusal)
+        if refusal or (chosen and tag not in chosen):
             span = Span(nearest, nearest)
         if nearest != present:
             notes.append(f"{tag} is at {present:g}, outside its limit of {allowed}; it goes there as fast as it may.")
         if rate and span != (present, present):
             scale = width or max(span.high, present) - min(span.low, present)
             movable.append(Bounds(tag, column, present, span, rate, scale))
-    return movable, notes
+    if refusals and not movable:
+        raise ModelError(" ".join(["No control can be moved.", *refusals]))
+    return movable, notes + [f"{refusal} Until then it is left alone." for refusal in refusals]
 
 
 def _span(rule: TagRules) -> Span:

@@ -15,7 +15,7 @@ from scipy.optimize import LinearConstraint, milp
 from ..errors import ModelError
 from ..forecaster.context import ForecastContext
 from .bounds import Bounds
-from .responses import step_responses
+from .linearisation import step_responses
 
 _KNOTS, _SCORED_STEPS = 12, 60
 _ROUNDS = 4

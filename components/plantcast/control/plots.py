@@ -10,9 +10,7 @@ from matplotlib.figure import Figure
 from ..evaluation.plots import MAX_PANELS, escape_math, label_times, panels, with_unit
 from ..forecaster.context import ForecastContext
 from .parsing import Span
-from .responses import step_responses, step_sizes
-
-_MAX_CONTROLS = 10
+from .response_summary import ResponseSummary
 
 
 def plot_comparison(
@@ -42,7 +40,7 @@ def plot_comparison(
             line = plan[tag] if tag in moved else own["forecast"]
             (legend[name],) = panel.plot(ahead, line, dashes, color=colour, marker="." if len(ahead) < 13 else "")
         if tag in targets:
-            label = f"{context.forecaster.intervals.level:.0%} interval" + f" of {name}" * (len(plans) > 1)
+            label = f"{context.forecaster.level:.0%} interval" + f" of {name}" * (len(plans) > 1)
             legend[label] = panel.fill_between(ahead, own["lower"], own["upper"], color=colour, alpha=0.15, linewidth=0)
         for edge in filter(np.isfinite, (goals or {}).get(tag, ())):
             legend["goal"] = panel.axhline(edge, color="C3", linewidth=1, linestyle=":")
@@ -52,21 +50,26 @@ def plot_comparison(
     return figure
 
 
-def plot_responses(context: ForecastContext) -> Figure:
-    """Of many controls, those with the largest effects."""
-    schema, sizes, stats = context.schema, step_sizes(context), context.forecaster.controls
-    responses = step_responses(context, context.hold_plan, np.arange(len(sizes))) * sizes[:, None, None]
-    spread = context.forecaster.model.preprocessor.statistics.spread[: len(schema.targets)]
-    shown = np.sort(np.argsort(-np.abs(responses / spread).max(axis=(1, 2)))[:_MAX_CONTROLS])
-    titles = [f"Change in {with_unit(tag, schema)}" for tag in schema.targets]
-    figure, axes = panels(titles, "Response to a lasting step in each control", 3, (3.4, 2.6))
-    steps = pd.RangeIndex(schema.horizon + 1)
-    for target, panel in enumerate(axes):
-        styles = {each: ":" if stats[schema.controls[each]].unidentifiable_reason else "-" for each in shown}
-        lines = [panel.plot(steps, np.r_[0, responses[each, :, target]], styles[each])[0] for each in shown]
-        panel.set_xlabel(f"steps of {schema.step} after the change")
-    labels = [
-        f"{schema.controls[each]} +{sizes[each]:.3g} {schema.rules(schema.controls[each]).unit}" for each in shown
+def plot_responses(summary: ResponseSummary) -> Figure:
+    """Of many pairs, those whose responses stand out most from their bands."""
+    schema, pairs = summary.schema, dict(list(summary.curves.groupby(["control", "target"], sort=False)))
+    clarity = [
+        np.nan_to_num(rows["response"].abs().sum() / ((rows["upper"] - rows["lower"]).sum() or 1))
+        for rows in pairs.values()
     ]
-    figure.legend(lines, map(escape_math, labels), loc="outside lower center", ncols=min(len(labels), 4))
+    shown = [list(pairs)[index] for index in np.sort(np.argsort(np.negative(clarity), kind="stable")[:MAX_PANELS])]
+    titles = [
+        f"{with_unit(control, schema)} \N{RIGHTWARDS ARROW} {with_unit(target, schema)}" for control, target in shown
+    ]
+    figure, axes = panels(titles, "Response to a lasting step of one unit", 3, (3.6, 2.5))
+    for panel, rows in zip(axes, map(pairs.__getitem__, shown), strict=True):
+        if rows["response"].isna().all():
+            panel.text(0.5, 0.5, "The records cannot show it", ha="center", transform=panel.transAxes, color="grey")
+            panel.set(xticks=[], yticks=[])
+            continue
+        panel.axhline(0, color="grey", linewidth=0.6)
+        panel.axvline(schema.horizon - 1, color="grey", linewidth=0.6, linestyle=":")
+        panel.plot(rows["step"] - 1, rows["response"])
+        panel.fill_between(rows["step"] - 1, rows["lower"], rows["upper"], alpha=0.2, linewidth=0)
+        panel.set_xlabel(f"steps of {schema.step} after the move")
     return figure

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 from pydantic import Field
+from scipy.special import ndtr, ndtri
 
 from ..config import TagRules
 from ..config.section import Section, Tags
 from ..errors import ConfigError
 from ..forecaster.context import ForecastContext
-from ..utils.names import listing, match_names
+from ..utils.names import listing
 from .bounds import control_bounds
 from .optimiser import Goals, Optimiser
 from .parsing import Span, find_tag, parse_amounts, parse_spans
@@ -40,6 +41,7 @@ class Recommendation(NamedTuple):
     comparison: Comparison  # of `hold` and `recommended`
     goals: dict[str, Span]
     met: dict[str, bool]
+    chance: dict[str, float]  # that the plant meets each goal, by the forecast's interval
 
     @property
     def notes(self) -> list[str]:
@@ -55,10 +57,11 @@ def recommend(
     rules: Mapping[str, TagRules],
     known: pd.DataFrame | None = None,
 ) -> Recommendation:
-    """`known` plans the tags that are not controls, which otherwise hold. `rules` are the plant file's."""
+    """`known` plans the tags that are not controls, which otherwise run as usual. `rules` are the plant file's."""
     schema = context.schema
     if not schema.controls:
         raise ConfigError("This model has no controls to set. List some under `controls`, and train.")
+    context.forecaster.require_responses()
     spans = parse_spans(options.goals, schema.targets, "target")
     goals = _goals(context, spans, parse_amounts(options.weights, tuple(spans), "goal for"))
     bounds, notes = control_bounds(
@@ -69,11 +72,11 @@ def recommend(
         [find_tag(name, schema.controls, "control") for name in options.controls],
         options.extrapolate,
     )
-    held = context.read_plan(known, partial=True)[0].copy()
-    held[:, : len(schema.controls)] = context.hold_plan[:, : len(schema.controls)]
-    given = match_names(schema.known, () if known is None else known.columns)
-    if left_out := [tag for tag in schema.known if tag not in given]:
-        notes.append(f"No plan was given for {listing(left_out)}, so they hold their last values.")
+    held, count = context.read_plan(known, partial=True), len(schema.controls)
+    held[:, :count] = context.hold_plan[:, :count]
+    is_partial = not np.isnan(held[:, count:]).all()  # no variant is fitted for just some of the known tags
+    notes += context.notes_on_plan(held, hold=is_partial)
+    held = context.filled(held) if is_partial else held
 
     optimiser = Optimiser(context, held, bounds) if bounds else None
     plan = optimiser.best_plan(goals, options.move_cost) if optimiser else held
@@ -85,7 +88,8 @@ def recommend(
     notes += extrapolations(context, RECOMMENDED, plan)
     comparison = Comparison.of(context, {HOLD: held, RECOMMENDED: plan}, notes)
     controls = comparison.plans[RECOMMENDED][list(schema.controls)]
-    return Recommendation(controls, comparison, spans, dict(zip(spans, met.tolist(), strict=True)))
+    outcomes = (dict(zip(spans, each.tolist(), strict=True)) for each in (met, _chances(context, goals, plan)))
+    return Recommendation(controls, comparison, spans, *outcomes)
 
 
 def _goals(context: ForecastContext, spans: Mapping[str, Span], weights: Mapping[str, float]) -> Goals:
@@ -102,7 +106,23 @@ def _deviations(context: ForecastContext, targets: np.ndarray) -> np.ndarray:
 
 def _late(context: ForecastContext, plan: np.ndarray) -> np.ndarray:
     """The forecast over the last part of the horizon."""
-    return context.predict(plan).values[0, -int(np.ceil(_LAST_SHARE * len(plan))) :]
+    return context.predict(plan).values[0, _late_steps(plan)]
+
+
+def _late_steps(plan: np.ndarray) -> slice:
+    return slice(-int(np.ceil(_LAST_SHARE * len(plan))), None)
+
+
+def _chances(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray:
+    """That a measurement late in the horizon lies in each goal, which is at least as wide as the tolerance."""
+    points, intervals = context.predict(plan), context.variant(plan).intervals
+    values, upper = (
+        each[0, _late_steps(plan)][:, goals.targets] for each in (points.values, intervals.around(points)[1])
+    )
+    deviations = (upper - values) / ndtri(0.5 + intervals.level / 2) + 1e-300
+    margins = (_TOLERANCE * _deviations(context, goals.targets) - (goals.high - goals.low) / 2).clip(0)
+    below = (ndtr((edge - values) / deviations) for edge in (goals.high + margins, goals.low - margins))
+    return np.subtract(*below).mean(axis=0)
 
 
 def _met(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray:

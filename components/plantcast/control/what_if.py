@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..errors import ConfigError, DataError
+from ..errors import ConfigError, DataError, ModelError
 from ..forecaster.context import ForecastContext
 from ..forecaster.records import check_limits
 from ..utils.names import listing
@@ -31,14 +31,16 @@ class Comparison(NamedTuple):
     def of(cls, context: ForecastContext, plans: Mapping[str, np.ndarray], notes: list[str]) -> "Comparison":
         forecasts = pd.concat({name: context.table(plan) for name, plan in plans.items()}, names=["plan"])
         frames = {name: pd.DataFrame(plan, context.times, context.schema.planned) for name, plan in plans.items()}
-        notes = list(dict.fromkeys(context.notes + notes))
+        notes = list(dict.fromkeys(context.notes + notes + context.notes_on_unidentifiable(next(iter(plans.values())))))
         return cls(context, frames, forecasts.reset_index("plan").reset_index(drop=True), notes)
 
     def summary(self) -> pd.DataFrame:
-        """For each target and plan: the mean over the horizon, the last step, and both against holding."""
+        """For each target and plan: the mean over the horizon, the last step, and both against the first plan."""
         groups = self.forecasts.groupby(["tag", "plan"], sort=False)
         table = groups["forecast"].agg(mean="mean", end="last").join(groups[["lower", "upper"]].last())
-        change = table[["mean", "end"]].sub(table.xs(HOLD, level="plan")[["mean", "end"]], level="tag")
+        change = table[["mean", "end"]].sub(
+            table.xs(next(iter(self.plans)), level="plan")[["mean", "end"]], level="tag"
+        )
         return table.join(change.add_suffix("_change")).loc[list(self.context.schema.targets)].reset_index()
 
     def plot(self, goals: Mapping[str, Span] | None = None) -> "Figure":
@@ -52,16 +54,19 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
     schema = context.schema
     if plans and not schema.planned:
         raise ConfigError("This model has no controls or known tags to plan. List some under `controls`, and train.")
+    context.forecaster.require_responses()
     if len(plans) > MAX_PLANS or HOLD in plans:
         raise ConfigError(f"Give up to {MAX_PLANS} plans, and call none of them '{HOLD}'.")
     held = f"In '{HOLD}', and where a plan leaves them out, {listing(schema.planned)} hold their last values."
-    values, notes = {HOLD: context.hold_plan}, [held] if plans else context.read_plan(None)[1]
+    values, notes = {HOLD: context.hold_plan}, [held] * bool(schema.planned)
     for name, plan in plans.items():
         try:
-            values[name] = _changed(context, plan) if isinstance(plan, str) else context.read_plan(plan, True)[0]
+            read = _changed(context, plan) if isinstance(plan, str) else context.read_plan(plan, partial=True)
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
-        notes += _unidentifiable(context, values[name]) + extrapolations(context, name, values[name])
+        values[name] = context.filled(read)
+        _check_moves(context, name, values[name])
+        notes += extrapolations(context, name, values[name])
     return Comparison.of(context, values, notes)
 
 
@@ -74,10 +79,12 @@ def _changed(context: ForecastContext, text: str) -> np.ndarray:
     return plan
 
 
-def _unidentifiable(context: ForecastContext, plan: np.ndarray) -> list[str]:
-    moved = (plan != context.hold_plan).any(axis=0)
-    controls = zip(context.forecaster.controls.items(), moved, strict=False)
-    return [stats.warning(tag) for (tag, stats), is_moved in controls if is_moved and stats.unidentifiable_reason]
+def _check_moves(context: ForecastContext, name: str, plan: np.ndarray) -> None:
+    # A plan file may hold a value that was rounded when it was written.
+    moved = ~np.isclose(plan, context.hold_plan, rtol=1e-6, atol=0).all(axis=0)
+    for tag, is_moved in zip(context.schema.controls, moved, strict=False):
+        if is_moved and (refusal := context.refusal(tag)):
+            raise ModelError(f"The plan '{name}' moves {tag}. {refusal}")
 
 
 def extrapolations(context: ForecastContext, name: str, plan: np.ndarray) -> list[str]:

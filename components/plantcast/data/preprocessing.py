@@ -1,5 +1,6 @@
 """From a table in plant units to what models read. Training and forecasting share this code."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -69,6 +70,17 @@ class ModelInputs:
     labels: np.ndarray  # [rows, outputs]: scaled measurements at their own time, NaN where there is none
     step_numbers: np.ndarray  # [rows with a time]: steps since the grid's point, whatever the first row is
     outliers: np.ndarray  # [columns]: how many measurements were removed as outliers
+    withheld: tuple[int, ...] = ()  # the planned columns that no model may read after an origin
+
+    @property
+    def given(self) -> list[int]:
+        """The planned columns that may be read over the horizon."""
+        planned = self.schema.planned_columns
+        return [column for column in range(planned.start, planned.stop) if column not in self.withheld]
+
+    def given_only(self, tags: Collection[str]) -> "ModelInputs":
+        planned = enumerate(self.schema.planned, self.schema.planned_columns.start)
+        return replace(self, withheld=tuple(column for column, tag in planned if tag not in tags))
 
     def since(self, row: int) -> "ModelInputs":
         return replace(self, inputs=self.inputs[row:], labels=self.labels[row:], step_numbers=self.step_numbers[row:])

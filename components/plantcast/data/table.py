@@ -53,15 +53,16 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
             raise DataError(f"No records are left before {until}; the first is at {first}.")
 
     named = area.outputs + area.planned
-    found = match_names(named + area.ignore + tuple(area.tags), (*values.columns, *records.text_tags))
-    for tag in area.ignore + tuple(area.tags):
+    described = (*area.tags, *(tag for loop in area.loops.values() for tag in loop.tags))
+    found = match_names(named + area.ignore + described, (*values.columns, *records.text_tags))
+    for tag in area.ignore + described:
         if tag not in found and tag not in named:
             raise ConfigError(f"The data has no tag '{tag}'. {suggest(tag, values.columns)}")
     if len({found.get(tag, tag) for tag in named + area.ignore}) < len(named + area.ignore):
         raise ConfigError("Two names in the plant file differ only in letter case and mean the same tag.")
 
     # The plant file's spelling wins, so that forecasts and rules use the names its author knows.
-    spelling = {found[tag]: tag for tag in (*area.tags, *named) if tag in found}
+    spelling = {found[tag]: tag for tag in (*described, *named) if tag in found}
     rules = {spelling.get(found.get(tag, tag), tag): rule for tag, rule in area.tags.items()}
     taken = {found.get(tag) for tag in named + area.ignore}
     others = [name for name in values.columns if name not in taken]
@@ -74,6 +75,12 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
         notes.append(f"Set aside {len(empty)} tags that have no values: {listing(sorted(empty))}.")
 
     observed = tuple(spelling.get(name, name) for name in others if name not in empty)
+    for name, loop in area.loops.items():
+        if loop.mode and loop.mode not in named + observed:
+            raise ConfigError(
+                f"{loop.mode} never reads a mode of loop {name}. List the words that it holds under `manual` and "
+                f"`automatic`; they are now {listing(loop.manual + loop.automatic)}."
+            )
     absent = {
         tag: "Its column holds text." if tag in found else suggest(tag, values.columns)
         for tag in named

@@ -1,5 +1,6 @@
 """Backtests: forecasts from many origins, beside what was measured afterwards."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,9 +55,13 @@ class Outcomes:
 
 
 def backtest(
-    forecaster: Forecaster, records: pd.DataFrame, origins: pd.DatetimeIndex, allow_fitted: bool = False
+    forecaster: Forecaster,
+    records: pd.DataFrame,
+    origins: pd.DatetimeIndex,
+    given: Collection[str],
+    allow_fitted: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A forecast from each origin, with the recorded controls as its plan, and notes."""
+    """A forecast from each origin, with the recorded future of the `given` tags as its plan, and notes."""
     schema, grid = forecaster.schema, forecaster.schema.grid
     records = select_tags(records, schema.columns, schema)
     if not len(origins):
@@ -81,9 +86,9 @@ def backtest(
             f"{listing(origins[rows < 0], 5)}."
         )
     notes = [f"{len(fitted)} origins lie in records that the model was fitted on."] if len(fitted) else []
-    if schema.planned and end > last:
+    if given and end > last:
         notes.append(f"The records end at {last}; after that the planned tags hold their last values.")
-    return forecaster.predict(table, rows), notes
+    return forecaster.predict(table, rows, given), notes
 
 
 class Backtester:
@@ -110,17 +115,31 @@ class Backtester:
         first = self.table.index.searchsorted(max(time, self.forecaster.fitted_until))
         return self.table.index[stratified_sample(self.recorded[:-1][self.recorded[:-1] >= first], limit)]
 
-    def backtest(self, origins: pd.DatetimeIndex) -> pd.DataFrame:
-        """The scored forecasts."""
-        return self.outcomes.score(backtest(self.forecaster, self.records, origins)[0])
+    @cached_property
+    def exogenous(self) -> list[str]:
+        """The planned tags whose recorded future a fair score may use. A model of format 1 does not say which."""
+        feedback = tuple(tag for tag, stats in self.forecaster.controls.items() if stats.feedback)
+        if self.schema.controls and self.forecaster.responses is None:
+            from ..identification.feedback import find_feedback  # SciPy's statistics are slow to import
 
-    def add_as_champion(self, scored: pd.DataFrame) -> pd.DataFrame:
-        """The scored rows from origins that this model was not fitted past, with its forecasts as `champion`."""
+            feedback = find_feedback(self.table, self.outcomes.preprocessor)[1]
+        return [tag for tag in self.schema.planned if tag not in feedback]
+
+    def backtest(self, origins: pd.DatetimeIndex, given: Collection[str] | None = None) -> pd.DataFrame:
+        """The scored forecasts. By default they are given the exogenous tags."""
+        given = self.exogenous if given is None else given
+        return self.outcomes.score(backtest(self.forecaster, self.records, origins, given)[0])
+
+    def add_as_champion(self, scored: pd.DataFrame, withheld: Collection[str]) -> pd.DataFrame:
+        """The scored rows from origins that this model was not fitted past, with its forecasts as `champion`.
+
+        It is not given the tags that were `withheld` from the other model.
+        """
         first = max(self.forecaster.fitted_until, self.table.index[0])
         scored = scored[scored["origin"].between(first, self.latest)]
         if not len(scored):
             return scored
-        own = self.backtest(pd.DatetimeIndex(scored["origin"].unique()))
+        own = self.backtest(pd.DatetimeIndex(scored["origin"].unique()), set(self.exogenous) - set(withheld))
         both = scored.merge(own[_KEYS].assign(champion=own["forecast"]), "left", _KEYS)
         if both["champion"].isna().all():
             raise DataError("The two models forecast no target in common.")

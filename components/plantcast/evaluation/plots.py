@@ -18,6 +18,7 @@ _SHOWN_FORECASTS = 8
 _COLOURS = {
     "forecast": "C0",
     "champion": "C3",
+    "no_plan": "C4",
     "controls_held": "C9",
     "base": "C2",
     "ridge": "C1",

@@ -10,6 +10,7 @@ import pandas as pd
 FORECASTS = {
     "forecast": "model",
     "champion": "champion",
+    "no_plan": "model, no plan",
     "controls_held": "model, controls held",
     "base": "base forecast alone",
     "ridge": "ridge",

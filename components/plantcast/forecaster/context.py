@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ..data.table import place_on_grid
+from ..errors import ConfigError, ModelError
 from ..utils.names import listing, match_names
-from .forecaster import Forecaster
+from .forecaster import Forecaster, Variant
 from .intervals import PointForecast
 from .records import planned_values, resolve_origin, select_tags
 
 
 class ForecastContext:
-    """`history` is the grid table up to the origin. Plans are arrays [horizon, planned] in plant units."""
+    """`history` is the grid table up to the origin.
+
+    Plans are arrays [horizon, planned] in plant units. A tag that is not given is NaN, and is run as usual.
+    """
 
     def __init__(self, forecaster: Forecaster, history: pd.DataFrame) -> None:
         self.forecaster, self.schema, self.history = forecaster, forecaster.schema, history
@@ -22,7 +26,7 @@ class ForecastContext:
         self._from_origin = self.schema.grid.starting(self.origin, self.schema.horizon + 1)
         self.times = self._from_origin[1:]
         self._preprocessor = forecaster.model.preprocessor
-        first = max(len(history) - forecaster.model.history, 0)
+        first = max(len(history) - forecaster.history, 0)
         self.data = self._preprocessor.prepare(history, first, self.schema.horizon)
         self._origins = np.array([len(history) - 1 - first])
 
@@ -48,38 +52,81 @@ class ForecastContext:
                 last[place] = values[rows[-1]]
         return np.tile(last, (len(self.times), 1))
 
-    def read_plan(self, plan: pd.DataFrame | None, partial: bool = False) -> tuple[np.ndarray, list[str]]:
-        """The plan, and a note on the tags that it leaves out, which hold.
-
-        Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has, or just the rest.
-        """
-        schema = self.schema
-        if not schema.planned:
-            return self.hold_plan, []
-        if plan is None:
-            return self.hold_plan, [f"No plan was given, so these hold their last values: {listing(schema.planned)}."]
+    def read_plan(self, plan: pd.DataFrame | None, partial: bool = False) -> np.ndarray:
+        """Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has, or the rest."""
+        schema, values = self.schema, np.full(self.hold_plan.shape, np.nan)
+        if plan is None or not schema.planned:
+            return values
         tags, given = schema.planned, match_names(schema.planned, plan.columns.tolist())
-        # A column that matches no tag may be a misspelt one, so then nothing is left to hold.
+        # A column that matches no tag may be a misspelt one, so then nothing may be left out.
         if given and len(given) == plan.shape[1] and (partial or tuple(given) in (schema.controls, schema.known)):
             tags = tuple(given)
-        values = planned_values(plan, tags, schema, self.origin, self.times)
-        if tags == schema.planned:
-            return values, []
-        whole = self.hold_plan.copy()
-        whole[:, [schema.planned.index(tag) for tag in tags]] = values
-        left_out = listing(tag for tag in schema.planned if tag not in tags)
-        return whole, [f"These are not in the plan, so they hold their last values: {left_out}."]
+        columns = [schema.planned.index(tag) for tag in tags]
+        values[:, columns] = planned_values(plan, tags, schema, self.origin, self.times)
+        return values
+
+    def filled(self, plan: np.ndarray) -> np.ndarray:
+        """With the tags that it does not give at their last values."""
+        return np.where(np.isnan(plan), self.hold_plan, plan)
+
+    def given(self, plan: np.ndarray) -> list[str]:
+        return [tag for tag, value in zip(self.schema.planned, plan[0], strict=True) if not np.isnan(value)]
+
+    def variant(self, plan: np.ndarray) -> Variant:
+        return self.forecaster.variant(self.given(plan))
 
     def predict(self, plan: np.ndarray) -> PointForecast:
-        data = self._preprocessor.with_plan(self.data, self._values, plan)
-        return self.forecaster.model.predict(data, self._origins)
+        data = self._preprocessor.with_plan(self.data, self._values, self.filled(plan))
+        return self.variant(plan).model.predict(data, self._origins)
 
     def table(self, plan: np.ndarray) -> pd.DataFrame:
-        return self.forecaster.tabulate(self._from_origin, np.array([0]), self.predict(plan))
+        return self.variant(plan).tabulate(self._from_origin, np.array([0]), self.predict(plan))
 
-    def forecast(self, plan: pd.DataFrame | None = None) -> tuple[pd.DataFrame, list[str]]:
-        values, notes = self.read_plan(plan)
-        return self.table(values), self.notes + notes
+    def forecast(self, plan: pd.DataFrame | None = None, hold: bool = False) -> tuple[pd.DataFrame, list[str]]:
+        """With `hold`, the tags that the plan leaves out keep their last values."""
+        values = self.read_plan(plan)
+        if hold and self.schema.planned and not np.isnan(values).any():
+            raise ConfigError("The plan sets every planned tag, so `hold=True` has none to hold. Give one of the two.")
+        notes = self.notes_on_plan(values, hold)
+        self._check_usual(values := self.filled(values) if hold else values)
+        return self.table(values), self.notes + notes + self.notes_on_unidentifiable(values)
+
+    def notes_on_plan(self, plan: np.ndarray, hold: bool = False) -> list[str]:
+        """On what becomes of the tags that it leaves out."""
+        given = self.given(plan)
+        if not (left_out := [tag for tag in self.schema.planned if tag not in given]):
+            return []
+        opening = "These are not in the plan, so they" if given else "No plan was given, so these"
+        is_held = hold or left_out[0] in self.variant(plan).model.given
+        return [
+            f"{opening} {'hold their last values' if is_held else 'are taken to run as usual'}: {listing(left_out)}."
+        ]
+
+    def notes_on_unidentifiable(self, plan: np.ndarray) -> list[str]:
+        given = self.given(plan)
+        return [
+            f"The records cannot show the effect of {tag}, so the forecast is for its usual operation, whatever the plan."
+            for tag, stats in self.forecaster.controls.items()
+            if tag in given and stats.unidentifiable_reason and stats.feedback
+        ]
+
+    def refusal(self, control: str) -> str | None:
+        """Why no forecast can say what a move of this control does, if none can."""
+        stats, loop = self.forecaster.controls[control], self.schema.loop_of(control)
+        if stats.unidentifiable_reason:
+            return stats.warning(control)
+        if not (loop and loop.mode and loop.set_point == control):
+            return None
+        in_manual = self.history[loop.mode].dropna().iloc[-1:].isin(loop.manual_values).any()
+        return f"{loop.mode} shows its loop in manual, where {control} has no effect." if in_manual else None
+
+    def _check_usual(self, plan: np.ndarray) -> None:
+        changes = dict(zip(self.schema.planned, (plan - self.hold_plan).T, strict=True))
+        for tag, stats in self.forecaster.controls.items():
+            usual = stats.usual_changes
+            departs = any(each.is_exceeded(changes) for each in usual) if usual else np.nan_to_num(changes[tag]).any()
+            if departs and (refusal := self.refusal(tag)):
+                raise ModelError(f"The plan departs from the usual operation of {tag}. {refusal}")
 
     def plan_in(self, records: pd.DataFrame) -> pd.DataFrame | None:
         """The planned tags that the rows after the origin set; None if they set none."""

@@ -1,87 +1,89 @@
 """The forecaster: all fitted components, and forecasting with them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..data.preprocessing import ModelInputs, Preprocessor
 from ..data.schema import TableSchema
 from ..errors import ModelError
-from ..models.budget import budget_violation
 from ..models.drift import DriftDetector
-from ..models.ensemble import Ensemble
-from ..models.network import Network, Windows, network_columns
-from ..utils.threads import single_threaded
+from ..models.network import Network
 from .control_stats import ControlStats
 from .intervals import Intervals, PointForecast
+from .point_model import PointModel
+from .responses import Responses
 
 # Each column's type in JSON and in the MLflow signature, where times are text.
 FORECAST_COLUMNS = {"origin": str, "time": str, "tag": str, "forecast": float, "lower": float, "upper": float}
 
 
-@dataclass(frozen=True)
-class PointModel:
-    """The components that make the point forecast. Only an anchored network has an ensemble."""
+class Variant(NamedTuple):
+    """A model and its intervals, fitted and calibrated with the future of just one set of planned tags."""
 
-    preprocessor: Preprocessor
-    ensemble: Ensemble | None
-    network: Network
+    model: PointModel
+    intervals: Intervals
 
-    @property
-    def n_parameters(self) -> int:
-        return self.network.n_parameters + (self.ensemble.n_parameters if self.ensemble else 0)
-
-    def budget_violation(self) -> str | None:
-        return budget_violation(self.network.n_parameters, self.n_parameters - self.network.n_parameters)
-
-    @cached_property
-    def history(self) -> int:
-        """How many rows up to an origin it reads. It works with fewer."""
-        rows = max(self.network.architecture.history, self.ensemble.history if self.ensemble else 0)
-        return rows + int(self.preprocessor.schema.delays.max())
-
-    @single_threaded()
-    def predict(self, data: ModelInputs, origins: np.ndarray) -> PointForecast:
-        base, recent_error = None, np.ones((len(origins), len(data.schema.targets)))
-        if self.ensemble:
-            base, recent_error = self.ensemble.predict(data, origins)
-        levels = self.preprocessor.to_plant_units(data.inputs[origins])
-        # The network reads far fewer rows than the ensemble, and only those are encoded.
-        history = self.network.architecture.history
-        first = max(int(origins.min()) - history + 1, 0)
-        data = data.since(first)
-        windows = Windows(data, network_columns(data, self.network.encoder), origins - first, history, base)
-        values = self.preprocessor.to_plant_units(self.network.predict(windows))
-        if not np.isfinite(values).all():
-            raise ModelError("The network overflowed on these records. Train again with a bounded cell, such as tanh.")
-        return PointForecast(
-            values, levels, recent_error, None if base is None else self.preprocessor.to_plant_units(base)
-        )
+    def tabulate(self, times: pd.DatetimeIndex, origins: np.ndarray, points: PointForecast) -> pd.DataFrame:
+        schema = self.model.preprocessor.schema
+        lower, upper = np.clip(self.intervals.around(points), *schema.limits[: len(schema.targets)].T)
+        return forecast_table(schema, times, origins, forecast=points.values, lower=lower, upper=upper)
 
 
 @dataclass(frozen=True)
 class Forecaster:
-    model: PointModel
-    intervals: Intervals
+    variants: list[Variant]  # the first is the one that the search trained
     fitted_until: pd.Timestamp  # the last grid time that any component learnt from
     controls: dict[str, ControlStats] = field(default_factory=dict)
+    responses: Responses | None = None  # None if it has no controls, or is of format 1
     drift: DriftDetector | None = None  # for monitoring; no forecast reads it
+
+    @property
+    def model(self) -> PointModel:
+        return self.variants[0].model
+
+    @property
+    def network(self) -> Network:
+        assert self.model.network
+        return self.model.network
+
+    @property
+    def models(self) -> list[PointModel]:
+        return [variant.model for variant in self.variants]
 
     @property
     def schema(self) -> TableSchema:
         return self.model.preprocessor.schema
 
-    def predict(self, table: pd.DataFrame, origins: np.ndarray) -> pd.DataFrame:
-        """Forecasts from rows of a grid table that reaches a horizon past the last of them."""
-        first = max(int(origins.min()) + 1 - self.model.history, 0)
-        data = self.model.preprocessor.prepare(table.iloc[: origins.max() + self.schema.horizon + 1], first)
-        return self.tabulate(table.index, origins, self.model.predict(data, origins - first))
+    @property
+    def level(self) -> float:
+        return self.variants[0].intervals.level
 
-    def tabulate(self, times: pd.DatetimeIndex, origins: np.ndarray, points: PointForecast) -> pd.DataFrame:
-        lower, upper = np.clip(self.intervals.around(points), *self.schema.limits[: len(self.schema.targets)].T)
-        return forecast_table(self.schema, times, origins, forecast=points.values, lower=lower, upper=upper)
+    @property
+    def history(self) -> int:
+        return max(model.history for model in self.models)
+
+    def variant(self, given: Collection[str]) -> Variant:
+        """The one that reads most of `given` and nothing else. Failing that, the tags that it lacks must be held."""
+        usable = [each for each in self.variants if set(each.model.given) <= set(given)]
+        return max(usable, key=lambda each: len(each.model.given), default=self.variants[0])
+
+    def require_responses(self) -> None:
+        if self.schema.controls and self.responses is None:
+            raise ModelError(
+                "This model is of format 1, which could mistake a controller's answer for the plant's response. "
+                "Train it again to ask what a control does. Its forecasts still work."
+            )
+
+    def predict(self, table: pd.DataFrame, origins: np.ndarray, given: Collection[str]) -> pd.DataFrame:
+        """Forecasts from rows of a grid table that reaches a horizon past the last of them."""
+        model = (variant := self.variant(given)).model
+        first = max(int(origins.min()) + 1 - self.history, 0)
+        data = model.preprocessor.prepare(table.iloc[: origins.max() + self.schema.horizon + 1], first)
+        held = [tag for tag in model.given if tag not in given]
+        return variant.tabulate(table.index, origins, model.predict_holding(data, origins - first, held))
 
 
 def forecast_table(

@@ -1,11 +1,12 @@
 """Prediction intervals from held-out errors, by target and step.
 
-They widen with the recent error, and with how far the forecast moves from the present level.
+They widen with the recent error, with how far the forecast moves, and with the bands of the responses to a plan.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..data.schema import TableSchema
 from ..models.linear.features import fitted_steps
@@ -24,7 +25,12 @@ class PointForecast(NamedTuple):
     values: np.ndarray  # [origins, horizon, targets]
     levels: np.ndarray  # [origins, targets], at the origin
     recent_error: np.ndarray  # [origins, targets], as a multiple of the training error
-    base: np.ndarray | None = None  # like `values`, before the network's correction
+    response_deviation: np.ndarray  # like `values`: what the uncertain responses to a plan's moves add
+    base: np.ndarray  # like `values`, before the network's correction
+
+    @classmethod
+    def joined(cls, parts: "list[PointForecast]") -> "PointForecast":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def moves(self) -> np.ndarray:
         """How far each forecast has gone from its level by each step."""
@@ -48,6 +54,7 @@ class Intervals(NamedTuple):
 
     def around(self, points: PointForecast) -> tuple[np.ndarray, np.ndarray]:
         half = (self.half_widths + self.move_widths * points.moves()) * points.recent_error[:, None] ** _ERROR_EXPONENT
+        half = np.hypot(half, ndtri(0.5 + self.level / 2) * points.response_deviation)
         return points.values - half, points.values + half
 
     def to_state(self) -> State:

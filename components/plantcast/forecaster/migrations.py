@@ -37,15 +37,18 @@ def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
         [{"kind": "gaussian_process", "blend_weights": state["shares"], "state": state}] if state else []
         for state in (group(f"analogues{target}") for target in targets)
     ]
-    return {
-        "fitted_until": manifest["fitted_until"],
-        "schema": manifest["layout"],
-        "controls": {
-            tag: each | {"unidentifiable_reason": each["doubt"]} for tag, each in manifest["controls"].items()
-        },
-        "preprocessor": {"statistics": group("statistics"), "cleaning": manifest["cleaning"]},
+    variant = {
+        "given": manifest["layout"]["controls"] + manifest["layout"]["known"],
         "ensemble": None if manifest["adaptation"] is None else {"linear": linear, "others": others},
         "network": module("network") | {"architecture": manifest["architecture"], "encoder": encoder},
         "intervals": arrays | {"level": manifest["interval"]},
+    }
+    return {
+        "fitted_until": manifest["fitted_until"],
+        "schema": manifest["layout"],
+        "controls": manifest["controls"],
+        "preprocessor": {"statistics": group("statistics"), "cleaning": manifest["cleaning"]},
+        "variants": [variant],
+        "responses": None,
         "drift": autoencoder and arrays | {"encoder": autoencoder},
     }

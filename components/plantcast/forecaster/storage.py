@@ -16,29 +16,36 @@ from ..models.ensemble import Ensemble
 from ..models.network import Network
 from ..utils.state import State, join_state, split_state
 from .control_stats import ControlStats
-from .forecaster import Forecaster, PointModel
+from .forecaster import Forecaster, Variant
 from .intervals import Intervals
 from .migrations import from_format_1
+from .point_model import PointModel
+from .responses import Responses
 
 FORMAT_VERSION = 2
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
-# By their keys in the manifest, which are also their fields in `PointModel` or `Forecaster`.
-_POINT_MODEL: dict[str, type[Component]] = {"preprocessor": Preprocessor, "ensemble": Ensemble, "network": Network}
-_FORECASTER: dict[str, type[Component]] = {"intervals": Intervals, "drift": DriftDetector}
 
 
 def forecaster_files(forecaster: Forecaster) -> dict[str, bytes]:
+    variants = [
+        {"given": model.given} | _states(ensemble=model.ensemble, network=model.network, intervals=intervals)
+        for model, intervals in forecaster.variants
+    ]
     state = {
         "format_version": FORMAT_VERSION,
         "fitted_until": forecaster.fitted_until.isoformat(),
-        "history_wanted": forecaster.model.history,
+        "history_wanted": forecaster.history,
         "schema": forecaster.schema.model_dump(mode="json"),
         "controls": {tag: stats.model_dump() for tag, stats in forecaster.controls.items()},
+        "variants": variants,
     }
-    for owner, keys in ((forecaster.model, _POINT_MODEL), (forecaster, _FORECASTER)):
-        state |= {key: (component := getattr(owner, key)) and component.to_state() for key in keys}
-    text, arrays = split_state(state)
+    shared = _states(preprocessor=forecaster.model.preprocessor, responses=forecaster.responses, drift=forecaster.drift)
+    text, arrays = split_state(state | shared)
     return {_WEIGHTS: save(arrays), _MANIFEST: text.encode()}
+
+
+def _states(**components: Component | None) -> State:
+    return {key: component and component.to_state() for key, component in components.items()}
 
 
 def load_forecaster(folder: Path) -> Forecaster:
@@ -56,13 +63,19 @@ def load_forecaster(folder: Path) -> Forecaster:
 
 def _assemble(state: State) -> Forecaster:
     schema = TableSchema(**state["schema"])
+    preprocessor = Preprocessor.from_state(state["preprocessor"], schema)
+    responses = state["responses"] and Responses.from_state(state["responses"], schema)
 
-    def components(kinds: dict[str, type[Component]]) -> State:
-        return {key: state[key] and kind.from_state(state[key], schema) for key, kind in kinds.items()}
+    def variant(saved: State) -> Variant:
+        ensemble = saved["ensemble"] and Ensemble.from_state(saved["ensemble"], schema)
+        network = saved["network"] and Network.from_state(saved["network"], schema)
+        model = PointModel(preprocessor, ensemble, network, tuple(saved["given"]), responses)
+        return Variant(model, Intervals.from_state(saved["intervals"], schema))
 
     return Forecaster(
-        PointModel(**components(_POINT_MODEL)),
-        fitted_until=schema.grid.align(pd.Timestamp(state["fitted_until"]), "the model"),
-        controls={tag: ControlStats(**stats) for tag, stats in state["controls"].items()},
-        **components(_FORECASTER),
+        list(map(variant, state["variants"])),
+        schema.grid.align(pd.Timestamp(state["fitted_until"]), "the model"),
+        {tag: ControlStats(**stats) for tag, stats in state["controls"].items()},
+        responses,
+        state["drift"] and DriftDetector.from_state(state["drift"], schema),
     )

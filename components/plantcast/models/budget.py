@@ -2,7 +2,8 @@
 
 MIN_NETWORK_PARAMETERS = 3_000
 MAX_PARAMETERS = 20_000
-MAX_ENSEMBLE_PARAMETERS = 12_000
+MAX_ENSEMBLE_PARAMETERS = 12_000  # for the ensembles of all variants, with the responses
+MAX_RESPONSE_PARAMETERS = 4_000
 
 
 def budget_violation(network: int, ensemble: int) -> str | None:

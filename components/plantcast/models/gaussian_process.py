@@ -1,4 +1,4 @@
-"""A Gaussian process that regresses one target on the planned tags and the time of day.
+"""A Gaussian process that regresses one target on the given planned tags and the time of day.
 
 It stores only its kernel's scales. Each forecast conditions on a few hundred of the measurements given.
 """
@@ -39,7 +39,7 @@ class GaussianProcess:
     def fit(
         cls, data: ModelInputs, target: int, origins: np.ndarray, settings: BaseSettings, budget: int
     ) -> tuple[Self, OutOfFold] | None:
-        planned = len(data.schema.planned)
+        planned = len(data.given)
         inputs = planned * (1 + len(_AVERAGED_ROWS)) + 2 * bool(data.schema.grid.steps_a_day)
         scales = np.array([-1.5] * planned + [-3.0] * (2 * inputs - planned) + [*INITIAL_TIME_SCALES])
         if not (settings.analogues and planned and len(scales) <= budget):
@@ -101,7 +101,7 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
 
 def _inputs(data: ModelInputs, rows: np.ndarray) -> np.ndarray:
     """[rows, inputs]: the planned tags, their trailing means, and the time of day."""
-    planned = range(data.schema.planned_columns.start, data.schema.planned_columns.stop)
+    planned = data.given
     terms = np.array([(column, 0, far, 1) for far in (0, *_AVERAGED_ROWS) for column in planned])
     values = history_values(data.inputs, terms, rows).reshape(len(rows), -1, len(planned)).astype(np.float64)
     values[:, 1:] += values[:, :1]

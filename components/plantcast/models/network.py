@@ -50,6 +50,8 @@ class Windows:
         # A history that starts before the table repeats its first row.
         past = self.columns.take(origins[:, None] + self._lags, axis=0, mode="clip")
         plan = self.columns[origins[:, None] + self._steps, self.data.schema.planned_columns]
+        for column in self.data.withheld:
+            plan[..., column - self.data.schema.planned_columns.start] = past[:, -1:, column]
         base = np.empty(0, dtype=np.float32) if self.base is None else self.base[chosen]
         return Batch(past, plan, base, self.data.labels_after(origins))
 

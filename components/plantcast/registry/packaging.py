@@ -51,7 +51,7 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
             signature=_signature(forecaster.schema),
             # A local tag such as +cpu is on no public index.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
-            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.model.history},
+            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.history},
         )
     if isinstance(stored := run.store.artifacts(logged.artifact_location), LocalArtifactRepository):
         flush_to_disk(Path(stored.artifact_dir))
@@ -62,4 +62,5 @@ def _signature(schema: TableSchema) -> ModelSignature:
     # MLflow's `double` refuses integers, `long` blanks and `datetime` offsets. Our reader takes them all.
     inputs = [ColSpec(AnyType(), name) for name in (schema.time, *schema.columns)]
     outputs = [ColSpec("string" if kind is str else "double", name) for name, kind in FORECAST_COLUMNS.items()]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema([ParamSpec("origin", "string", "")]))  # type: ignore[arg-type]
+    params = [ParamSpec("origin", "string", ""), ParamSpec("hold", "boolean", False)]
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(params))  # type: ignore[arg-type]

@@ -13,13 +13,15 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from ..control.plots import plot_responses
-from ..control.what_if import what_if
+from ..control.response_summary import summarise_responses
+from ..control.what_if import Comparison
 from ..data.schema import TableSchema
 from ..evaluation.importance import OTHERS, feature_importance
 from ..evaluation.plots import MATPLOTLIB_LOCK, MAX_PANELS, escape_math, panels, plot_error_by_step, with_unit
 from ..evaluation.scores import FORECASTS, coverage, errors_by, overall_relative_mae
 from ..forecaster.context import ForecastContext
+from ..forecaster.point_model import count_parameters
+from ..forecaster.responses import BAND
 from ..forecaster.training_summary import TrainingSummary
 
 _MAX_ROWS = 25
@@ -45,7 +47,9 @@ class ReportData(NamedTuple):
 def render(data: ReportData) -> str:
     context, summary, tested = data.context, data.summary, data.summary.test_forecasts
     schema, model = context.schema, context.forecaster.model
-    outlook, shifts, scores = what_if(context, {}), feature_importance(model, context.data), errors_by(tested, ["tag"])
+    outlook = Comparison.of(context, {"forecast": (usual := context.read_plan(None))}, context.notes_on_plan(usual))
+    shifts, scores = feature_importance(model, context.data), errors_by(tested, ["tag"])
+    responses = summarise_responses(context.forecaster) if context.forecaster.responses else None
     targets = outlook.summary().set_index("tag").join(scores["mae"].unstack("source"))
     targets["coverage"] = coverage(tested)
     targets["last"] = pd.DataFrame(context.measured, columns=schema.targets).ffill().iloc[-1]
@@ -64,7 +68,7 @@ def render(data: ReportData) -> str:
             "errors": plot_error_by_step(_by_step(data), schema),
             "champion": _beside_champion(data),
             "importance": plot_importance(shifts, schema) if len(shifts) else None,
-            "responses": plot_responses(context) if schema.controls else None,
+            "responses": responses.plot() if responses else None,
             "search": plot_search(trials, summary.metrics.get("val_relative_mae_base")) if len(trials) else None,
         }
         pictures = {name: figure and _picture(figure) for name, figure in figures.items()}
@@ -79,6 +83,12 @@ def render(data: ReportData) -> str:
         model=model,
         forecaster=context.forecaster,
         notes=outlook.notes,
+        responses=responses,
+        band=BAND,
+        feedback=[tag for tag, stats in context.forecaster.controls.items() if stats.feedback],
+        parameters=count_parameters(context.forecaster.models)
+        if responses
+        else sum(each.n_parameters for each in context.forecaster.models),
         targets=targets.to_dict("index"),
         sources={source: label for source, label in FORECASTS.items() if source in targets},
         overall=overall_relative_mae(scores),

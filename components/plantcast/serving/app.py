@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
+from ..app.model import Model
 from ..errors import PlantcastError, StoreError
 from ..utils.names import suggest
 from ..utils.threads import thread_pool
@@ -25,6 +26,7 @@ from .model_cache import Champion, ModelCache
 
 AreaName = Annotated[str, Path(description="As in the plant file.")]
 Origin = Annotated[str | None, Query(description="By default, the last record.")]
+Hold = Annotated[bool, Query(description="Tags that are not planned keep their last values.")]
 
 # A forecast is mostly Python, so more threads gain nothing. The second lets small requests pass a large one.
 _FORECAST_THREADS = 2
@@ -42,6 +44,14 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 }
 _RECORDS = {"time": ["2024-01-31 08:00", "2024-01-31 09:00"], "level": [81.5, None], "valve": [40, 42]}
 _CSV_BODY = {CSV: {"schema": {"type": "string"}, "example": "time,level,valve\n2024-01-31 08:00,81.5,40\n"}}
+
+
+async def _origin(origin: Origin = None) -> dict[str, Any]:
+    return {"origin": origin or None}
+
+
+async def _origin_and_hold(origin: Origin = None, hold: Hold = False) -> dict[str, Any]:
+    return await _origin(origin) | {"hold": hold}
 
 
 def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI:
@@ -81,9 +91,14 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
         }
 
     def post(
-        name: str, work: Callable[..., dict], threads: ThreadPoolExecutor, content: dict, answer: type[BaseModel]
+        name: str,
+        work: Callable[..., dict],
+        threads: ThreadPoolExecutor,
+        content: dict,
+        answer: type[BaseModel],
+        read_query: Callable[..., Awaitable[dict]] = _origin,
     ) -> None:
-        async def route(request: Request, area: AreaName, origin: Origin = None) -> Response:
+        async def route(request: Request, area: AreaName, query: Annotated[dict, Depends(read_query)]) -> Response:
             champion = _champion_of(cache, area)
             media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if media not in content:
@@ -92,12 +107,7 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
                 body = await request.body()
             except ClientDisconnect:
                 raise HTTPException(400, "The body broke off.") from None
-            heading = {"area": area, "version": champion.version}
-            text = await _done(
-                threads,
-                lambda: json.dumps(heading | work(champion.model, media, body, origin or None), allow_nan=False),
-            )
-            return Response(text, media_type=JSON)
+            return await _answer(threads, area, champion, lambda model: work(model, media, body, **query))
 
         guarded.post(
             f"/areas/{{area}}/{name}",
@@ -108,11 +118,21 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
             openapi_extra={"requestBody": {"required": True, "content": content}},
         )(route)
 
-    post("forecast", bodies.forecast, quick, _json_body(schemas.ForecastRequest) | _CSV_BODY, schemas.ForecastResponse)
+    records = _json_body(schemas.ForecastRequest) | _CSV_BODY
+    post("forecast", bodies.forecast, quick, records, schemas.ForecastResponse, _origin_and_hold)
     plans = _json_body(schemas.WhatIfRequest, plans={"more open": "valve=+5"})
     post("what-if", bodies.what_if, slow, plans, schemas.WhatIfResponse)
     goals = _json_body(schemas.RecommendRequest, goals=["level=90"], rates=["valve=2"])
     post("recommend", bodies.recommend, slow, goals, schemas.RecommendResponse)
+
+    @guarded.get(
+        "/areas/{area}/responses",
+        description=schemas.ResponsesResponse.__doc__,
+        response_model=schemas.ResponsesResponse,
+        responses={code: _ERRORS[code] for code in (401, 404, 422, 503)},
+    )
+    async def responses(area: AreaName) -> Response:
+        return await _answer(slow, area, _champion_of(cache, area), bodies.responses)
 
     @guarded.get(
         "/areas/{area}/report",
@@ -140,6 +160,14 @@ def _json_body(form: type[BaseModel], **example: object) -> dict[str, Any]:
     return {JSON: {"schema": form.model_json_schema(), "example": {"records": _RECORDS, **example}}}
 
 
+async def _answer(
+    threads: ThreadPoolExecutor, area: str, champion: Champion, work: Callable[[Model], dict]
+) -> Response:
+    heading = {"area": area, "version": champion.version}
+    text = await _done(threads, lambda: json.dumps(heading | work(champion.model), allow_nan=False))
+    return Response(text, media_type=JSON)
+
+
 async def _done(threads: ThreadPoolExecutor, work: Callable[[], str]) -> str:
     try:
         return await asyncio.wrap_future(threads.submit(work))
@@ -163,6 +191,6 @@ def _describe(champion: Champion) -> schemas.ServedModel:
     return schemas.ServedModel(
         version=champion.version,
         fitted_until=forecaster.fitted_until.isoformat(),
-        history_wanted=forecaster.model.history,
+        history_wanted=forecaster.history,
         **{key: getattr(schema, key) for key in keys},
     )

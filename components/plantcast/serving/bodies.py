@@ -21,13 +21,14 @@ JSON, CSV = "application/json", "text/csv"
 _MAX_CELLS = 20_000_000  # rows that each name other tags would otherwise multiply a small body
 
 
-def forecast(model: Model, media: str, body: bytes, origin: str | None) -> dict[str, Any]:
+def forecast(model: Model, media: str, body: bytes, origin: str | None, hold: bool) -> dict[str, Any]:
     if media == CSV:
         records, plan = _csv_records(model, body), None
     else:
         request, records, origin = _parse(ForecastRequest, model, body, origin)
         plan = None if request.plan is None else _frame(request.plan, "plan")
-    table, notes = model.forecast(plan, at=origin, records=records, plan_in_records=True)
+        hold |= request.hold
+    table, notes = model.forecast(plan, at=origin, records=records, plan_in_records=True, hold=hold)
     return {"notes": notes, "forecast": _rows(table)}
 
 
@@ -44,7 +45,13 @@ def recommend(model: Model, media: str, body: bytes, origin: str | None) -> dict
     options = request.model_dump(include=set(RecommendOptions.model_fields))
     result = model.recommend(known=known, at=origin, records=records, plan_in_records=True, **options)
     tables = {"plan": _rows(result.plan.reset_index()), "forecasts": _rows(result.comparison.forecasts)}
-    return {"notes": result.notes, "met": result.met, **tables}
+    return {"notes": result.notes, "met": result.met, "chance": result.chance, **tables}
+
+
+def responses(model: Model) -> dict[str, Any]:
+    found = model.responses()
+    table, curves = (each.astype(object).where(each.notna(), None) for each in (found.table, found.curves))
+    return {"notes": found.notes, "responses": _rows(table), "curves": _rows(curves)}
 
 
 def _parse(form: type[Parsed], model: Model, body: bytes, origin: str | None) -> tuple[Parsed, Records, str | None]:
@@ -77,7 +84,7 @@ def _within_limit(model: Model, records: Records) -> Records:
     if len(times) and (cells := (times[-1] - times[0]) // schema.grid.length * len(schema.columns)) > _MAX_CELLS:
         raise DataError(
             f"From {times[0]} to {times[-1]} the records span {cells:,} cells of {schema.step} steps; the limit is "
-            f"{_MAX_CELLS:,}. Look for a stray date, or send only the last {model.forecaster.model.history:,} steps."
+            f"{_MAX_CELLS:,}. Look for a stray date, or send only the last {model.forecaster.history:,} steps."
         )
     return records
 

@@ -21,6 +21,7 @@ class RecordsRequest(Section):
 
 class ForecastRequest(RecordsRequest):
     plan: Annotated[Table | None, Field(description="The time and each planned tag, over the whole horizon.")] = None
+    hold: Annotated[bool, Field(description="Tags that are not planned keep their last values.")] = False
 
 
 class WhatIfRequest(RecordsRequest):
@@ -31,7 +32,9 @@ class WhatIfRequest(RecordsRequest):
 
 
 class RecommendRequest(RecommendOptions, RecordsRequest):
-    known: Annotated[Table | None, Field(description="The time and the known tags, which otherwise hold.")] = None
+    known: Annotated[Table | None, Field(description="The time and the known tags, which otherwise run as usual.")] = (
+        None
+    )
 
 
 ForecastRow: Any = create_model("ForecastRow", **FORECAST_COLUMNS)  # type: ignore[call-overload]
@@ -45,7 +48,7 @@ class AreaResponse(BaseModel):
 
 
 class ForecastResponse(AreaResponse):
-    """One forecast with its interval. With no `plan`, rows after the origin are the plan, or else controls hold."""
+    """One forecast with its interval. With no `plan`, rows after the origin are the plan, or else all runs as usual."""
 
     forecast: list[ForecastRow]
 
@@ -62,8 +65,16 @@ class RecommendResponse(AreaResponse):
     met: Annotated[
         dict[str, bool], Field(description="Whether the forecast meets each goal; if not, `notes` says why.")
     ]
+    chance: Annotated[dict[str, float], Field(description="That the plant meets each goal, from 0 to 1.")]
     plan: Annotated[list[dict[str, str | float]], Field(description="`time` and each control, a row a step.")]
     forecasts: list[PlanForecastRow]
+
+
+class ResponsesResponse(AreaResponse):
+    """Each target's response to a step of one unit in each control. What cannot be trusted is null."""
+
+    responses: Annotated[list[dict[str, Any]], Field(description="Gain, band, dead time, settling time and trust.")]
+    curves: Annotated[list[dict[str, Any]], Field(description="The response and its band, a row a step.")]
 
 
 class ServedModel(BaseModel):

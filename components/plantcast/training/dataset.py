@@ -10,6 +10,9 @@ from ..data.preprocessing import ModelInputs, fit_statistics
 from ..data.splits import Split, origins_for, stratified_sample
 from ..evaluation.backtest import Outcomes
 from ..forecaster.records import resolve_origin
+from ..identification.feedback import Structure
+from ..identification.identify import Identified, identify, through_responses
+from ..identification.signals import Signals
 
 _MAX_PARTS = 4
 _WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -58,10 +61,29 @@ class Dataset(Outcomes):
     """The preprocessor's statistics are those of the training period."""
 
     split: Split
+    structure: Structure | None = None  # as found before the test period
+    feedback: tuple[str, ...] = ()  # the controls that answer the plant
+
+    @property
+    def exogenous(self) -> tuple[str, ...]:
+        """The planned tags whose recorded future a fair score may use."""
+        return tuple(tag for tag in self.schema.planned if tag not in self.feedback)
+
+    @property
+    def given(self) -> tuple[str, ...]:
+        """Those of them that a direct model may learn from."""
+        applied = through_responses(self.schema, self.feedback) if self.structure else ()
+        return tuple(tag for tag in self.schema.planned if tag not in applied)
 
     @cached_property
     def data(self) -> ModelInputs:
-        return self.preprocessor.prepare(self.table)
+        return self.preprocessor.prepare(self.table).given_only(self.given)
+
+    def identify(self) -> Identified:
+        """From the training period."""
+        assert self.structure
+        signals = Signals(self.table.iloc[: self.split.train.stop], self.preprocessor)
+        return identify(signals, self.structure, self.feedback)
 
     @cached_property
     def recorded(self) -> np.ndarray:
@@ -97,4 +119,5 @@ class Dataset(Outcomes):
         """For the refit: every record trains, and scales."""
         rows, nothing = range(len(self.table)), range(0)
         statistics = fit_statistics(self.table.to_numpy(), self.schema)
-        return Dataset(self.table, replace(self.preprocessor, statistics=statistics), Split(rows, nothing, nothing))
+        preprocessor = replace(self.preprocessor, statistics=statistics)
+        return replace(self, preprocessor=preprocessor, split=Split(rows, nothing, nothing))

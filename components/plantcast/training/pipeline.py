@@ -17,10 +17,10 @@ from ..data.table import AreaTable, read_area
 from ..data.validation.suites import ValidationReport, suite_files
 from ..evaluation.scores import headline_scores
 from ..forecaster.forecaster import Forecaster
+from ..forecaster.point_model import count_parameters
 from ..forecaster.training_summary import RunRecord
-from ..models.encoder import Encoder
-from ..models.ensemble import fit_ensemble
 from ..utils.files import cached
+from ..utils.names import listing
 from ..utils.state import state_from_bytes, state_to_bytes
 from ..utils.threads import single_threaded
 from .allocator import return_freed_memory
@@ -28,11 +28,11 @@ from .dataset import Dataset
 from .evaluation import TestResult, score_on_test
 from .preprocessing import choose_cleaning
 from .pretraining import Pretrained, fit_autoencoder
-from .refit import Refitted, refit_on_all_records
+from .refit import refit_on_all_records
 from .search import BestTrial, Checkpoints, Launcher, TrialResult, find_best_trial, in_threads, with_checkpoints
 from .space import check_settings
 from .tracker import Tracker, cleaning_counts, network_record, pretraining_record, settings_record
-from .trainer import NetworkTrainer
+from .trainer import NetworkTrainer, open_trainer
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -79,12 +79,7 @@ class Job:
 class TrainingResult(NamedTuple):
     dataset: Dataset
     test: TestResult
-    refitted: Refitted | None
-
-    def forecaster(self) -> Forecaster:
-        assert self.refitted
-        model, controls, drift = self.refitted
-        return Forecaster(model, self.test.intervals, self.dataset.last_time, controls, drift)
+    forecaster: Forecaster | None  # as refitted
 
 
 def read_and_validate(job: Job, until: str | None, records: Records | None = None) -> AreaTable:
@@ -104,7 +99,7 @@ def train(job: Job, table: AreaTable, should_refit: Callable[[BestTrial], bool] 
     best = step(search, job, dataset, pretrained)
     test = step(evaluate, job, dataset, best)
     return_freed_memory(table.values.size)
-    refitted = step(refit, job, dataset, best, pretrained) if should_refit(best) else None
+    refitted = step(refit, job, dataset, best, test, pretrained) if should_refit(best) else None
     return_freed_memory(table.values.size)
     return TrainingResult(dataset, test, refitted)
 
@@ -149,12 +144,14 @@ def preprocess(job: Job, table: AreaTable) -> Dataset:
     dataset = job.runner.compute(choose_cleaning, table, job.area)
     times, split, cleaning = dataset.table.index, dataset.split, dataset.preprocessor.cleaning
     periods = {"validation_from": str(times[split.validation.start]), "test_from": str(times[split.test.start])}
-    job.tracker.log(RunRecord(params=cleaning.model_dump() | periods))
+    job.tracker.log(RunRecord(params=cleaning.model_dump() | periods | {"feedback": ", ".join(dataset.feedback)}))
     job.tracker.log_cleaning(cleaning_counts(dataset))
     outliers = f"outlier z {cleaning.outlier_z} ({dataset.data.outliers.sum():,} removed)"
     job.tracker.progress(
         "preprocess", f"{outliers}, smoothing {cleaning.smoothing}, test period from {periods['test_from']}"
     )
+    if dataset.feedback:
+        job.tracker.progress("", f"these answer the plant, so no score uses their future: {listing(dataset.feedback)}")
     return dataset
 
 
@@ -186,7 +183,7 @@ def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> BestTri
         record.tags = {"optuna_trial": str(result.number), "state": result.state.name.lower()}
         tracker.log_trial(record)
         if trained := result.trained:
-            outcome = f"{trained.model.n_parameters:>6,} parameters  validation {trained.curve.best:.3f}"
+            outcome = f"{count_parameters(trained.variants):>6,} parameters  validation {trained.curve.best:.3f}"
             outcome += "  (pruned)" * trained.curve.pruned + "  (kept)" * (result.number in restored)
         total = 1 if area.network else area.search.trials
         tracker.progress("search", f"{result.number + 1:>2}/{total} {result.architecture.family:<9} {outcome}")
@@ -196,27 +193,27 @@ def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> BestTri
         if job.checkpoints:
             launch = with_checkpoints(launch, trainer, job.checkpoints, restored)
         best = find_best_trial(trainer, area, study, launch, report)
-    tracker.log(network_record(best.trained.model.network.architecture, best.trained))
+    tracker.log(network_record(best.trained.network.architecture, best.trained))
     tracker.log(RunRecord(metrics={"val_relative_mae_shrunk": best.score}, tags={"winning_trial": best.number}))
     return best
 
 
-def open_trainer(dataset: Dataset, area: Area, encoder: Encoder | None) -> NetworkTrainer:
-    """Fits the ensemble, if the area's networks are anchored on its base forecast."""
-    anchored = area.network.anchored if area.network else area.search.sampler != "paper"
-    base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), area.base) if anchored else None
-    return NetworkTrainer(dataset, encoder, base, area.accelerator)
-
-
 def evaluate(job: Job, dataset: Dataset, best: BestTrial) -> TestResult:
-    test = job.runner.compute(score_on_test, dataset, best.trained.model, job.area.interval)
+    test = job.runner.compute(score_on_test, dataset, best.trained.variants, job.area.interval)
     job.tracker.log_test(test.forecasts, dataset.schema)
     job.tracker.log(RunRecord(metrics=(scores := headline_scores(test.forecasts))))
     errors = f"{scores['test_relative_mae']:.3f} of persistence's (ridge {scores['test_relative_mae_ridge']:.3f})"
     job.tracker.progress("evaluate", f"trial {best.number + 1} won; its test error is {errors}")
+    if dataset.exogenous:
+        job.tracker.progress("", f"with no plan it is {scores['test_relative_mae_no_plan']:.3f}")
     return test
 
 
-def refit(job: Job, dataset: Dataset, best: BestTrial, pretrained: Pretrained | None) -> Refitted:
+def refit(job: Job, dataset: Dataset, best: BestTrial, test: TestResult, pretrained: Pretrained | None) -> Forecaster:
     encoder_epochs = pretrained.curve.best_epoch if pretrained else job.area.autoencoder.epochs
-    return job.runner.compute(refit_on_all_records, dataset, job.area, best.trained, encoder_epochs)
+    arguments = dataset, job.area, best.trained, test.intervals, encoder_epochs
+    forecaster = job.runner.compute(refit_on_all_records, *arguments)
+    refusals = [stats.warning(tag) for tag, stats in forecaster.controls.items() if stats.unidentifiable_reason]
+    for line in (*refusals, *(forecaster.responses.contradictions if forecaster.responses else ())):
+        job.tracker.progress("refit", line)
+    return forecaster

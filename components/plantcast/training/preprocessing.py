@@ -1,4 +1,4 @@
-"""The preprocessing step: split in time, choose the cleaning on validation, and scale."""
+"""The preprocessing step: split in time, find the controls under feedback, choose the cleaning, and scale."""
 
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from ..data.preprocessing import Preprocessor, fit_statistics
 from ..data.splits import split_in_time
 from ..data.table import AreaTable
 from ..errors import DataError
+from ..identification.feedback import find_feedback
 from .dataset import Dataset
 from .ridge import fit_ridge
 
@@ -35,13 +36,17 @@ def split_table(table: AreaTable, area: Area) -> Dataset:
 
 def choose_cleaning(table: AreaTable, area: Area) -> Dataset:
     lightest = split_table(table, area)
+    if lightest.schema.controls:
+        structure, feedback = find_feedback(lightest.table.iloc[: lightest.split.test.start], lightest.preprocessor)
+        lightest = replace(lightest, structure=structure, feedback=feedback)
     values, split, schema = lightest.table, lightest.split, lightest.schema
     options = [replace(lightest.preprocessor, cleaning=cleaning) for cleaning in _cleanings(area.cleaning)]
     # The choice rests on the named tags alone, so that its cost does not grow with the table's width.
     named = values.iloc[: split.test.start, : schema.planned_columns.stop]
-    scores = [_ridge_score(Dataset(named, option, split)) for option in options] if len(options) > 1 else [1.0]
+    candidates = (replace(lightest, table=named, preprocessor=option) for option in options)
+    scores = list(map(_ridge_score, candidates)) if len(options) > 1 else [1.0]
     best = next(option for option, score in zip(options, scores, strict=True) if score <= min(scores) * (1 + _MIN_GAIN))
-    return Dataset(values, best, split)
+    return replace(lightest, preprocessor=best)
 
 
 def _cleanings(given: Cleaning) -> list[Cleaning]:

@@ -1,52 +1,57 @@
 """The best trial's recipe, fitted again on all records."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..config import Area
-from ..forecaster.control_stats import ControlStats, fit_control_stats
-from ..forecaster.forecaster import PointModel
-from ..models.budget import MAX_ENSEMBLE_PARAMETERS, MAX_PARAMETERS
+from ..forecaster.forecaster import Forecaster, Variant
+from ..forecaster.intervals import Intervals
+from ..forecaster.responses import Responses
 from ..models.drift import DriftDetector
-from ..models.ensemble import fit_ensemble
 from ..models.network import ResidualCorrector
 from .allocator import return_freed_memory
 from .dataset import Dataset
 from .pretraining import fit_autoencoder
-from .trainer import NetworkTrainer, TrainedNetwork
+from .trainer import TrainedNetwork, open_trainer
+from .variants import ensemble_budget, fit_other_variants
 
 
-class Refitted(NamedTuple):
-    model: PointModel
-    controls: dict[str, ControlStats]
-    drift: DriftDetector
-
-
-def refit_on_all_records(dataset: Dataset, area: Area, best: TrainedNetwork, encoder_epochs: int) -> Refitted:
+def refit_on_all_records(
+    held_out: Dataset, area: Area, best: TrainedNetwork, intervals: list[Intervals], encoder_epochs: int
+) -> Forecaster:
     """No records are left to stop on, so each part trains for as many epochs as validation gave it.
 
     The autoencoder is fitted even for a network that reads raw tags, since monitoring needs it.
     """
-    dataset, network, base = dataset.with_all_records(), best.model.network, None
+    dataset, network = held_out.with_all_records(), best.network
     settings = area.autoencoder.model_copy(update={"epochs": encoder_epochs})
     encoder, _ = fit_autoencoder(dataset, area.model_copy(update={"autoencoder": settings}))
     return_freed_memory(dataset.table.size)
-    if best.model.ensemble:
-        # More records may support more terms, but only as many as the network leaves room for.
-        budget = min(
-            max(MAX_PARAMETERS - network.n_parameters, best.model.ensemble.n_parameters), MAX_ENSEMBLE_PARAMETERS
-        )
-        base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), area.base, budget)
+    controls, responses = dataset.identify() if dataset.schema.controls else ({}, None)
+    trainer = open_trainer(dataset, area.model_copy(update={"network": network.architecture}), encoder, responses)
     recipe = area.recipe.model_copy(update={"epochs": best.curve.best_epoch})
-    model = (
-        NetworkTrainer(dataset, encoder, base, area.accelerator).train(network.architecture, recipe, best.seed).model
-    )
+    model, *others = trainer.train(network.architecture, recipe, best.seed).variants
     if isinstance(network, ResidualCorrector) and isinstance(model.network, ResidualCorrector):
         model = replace(model, network=replace(model.network, correction_weight=network.correction_weight))
-    return Refitted(
-        model,
-        fit_control_stats(dataset.preprocessor, dataset.table.to_numpy(), dataset.data),
+    if responses and (earlier := best.variants[-1].responses) and _trusted(earlier) != _trusted(responses):
+        intervals = [intervals[0], *_calibrated(replace(dataset, split=held_out.split), area, responses)]
+    return Forecaster(
+        [Variant(*each) for each in zip([model, *others], intervals, strict=True)],
+        dataset.last_time,
+        controls,
+        responses,
         DriftDetector.fit(encoder, dataset.data.inputs, np.flatnonzero(dataset.recorded)),
     )
+
+
+def _trusted(responses: Responses) -> list[bool]:
+    return [bool(responses.curves[responses.schema.controls.index(tag)].any()) for tag in responses.applied]
+
+
+def _calibrated(dataset: Dataset, area: Area, responses: Responses) -> list[Intervals]:
+    """After a late step test, the held-out errors so far are those of a closed loop, and too small for a plan."""
+    origins = np.concatenate([dataset.scorer.origins, dataset.sampled_origins(dataset.split.test)])
+    models = fit_other_variants(dataset, area.base, ensemble_budget(dataset.schema, 0), responses)
+    actual = dataset.actual_after(origins)
+    return [Intervals.calibrate(area.interval, model.predict(dataset.data, origins), actual) for model in models]

@@ -109,7 +109,7 @@ def find_best_trial(
     if not (scored := {each.number: each.trained for each in results if each.trained}):
         raise TrainingError("Every trial diverged. Lower `recipe.learning_rate`.")
     number, trained = min(scored.items(), key=lambda item: item[1].curve.best)
-    if isinstance(network := trained.model.network, ResidualCorrector) and trainer.base_score:
+    if isinstance(network := trained.network, ResidualCorrector) and trainer.base_score:
         # Trial, epoch and weight were all chosen on one validation period, so a small gain there is half luck.
         shrinkage = float(np.interp(trained.curve.best / trainer.base_score, [0.6, 0.8], [1.0, 0.5]))
         network = replace(network, correction_weight=network.correction_weight * shrinkage)
@@ -119,7 +119,7 @@ def find_best_trial(
 def _search(
     trainer: NetworkTrainer, area: Area, study: optuna.Study, launch: Launcher, report: Callable[[TrialResult], None]
 ) -> list[TrialResult]:
-    base_parameters = trainer.base.ensemble.n_parameters if trainer.base else 0
+    base_parameters = trainer.other_parameters
     space = Space(area, trainer.widths, base_parameters)
     for name in area.search.families[: area.search.trials]:
         study.enqueue_trial({"family": name})
@@ -176,7 +176,7 @@ def with_checkpoints(
     def launch_or_restore(spec: TrialSpec) -> Callable[[], TrainedNetwork]:
         if saved := checkpoints.load_trial(spec.number):
             with suppress(SafetensorError):  # the file was cut short
-                if (kept := trainer.restore(state_from_bytes(saved))).model.network.architecture == spec.architecture:
+                if (kept := trainer.restore(state_from_bytes(saved))).network.architecture == spec.architecture:
                     restored.add(spec.number)
                     return lambda: kept
         wait = launch(spec)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..config import Architecture, Area
 from ..data.schema import TableSchema
+from ..forecaster.point_model import count_parameters
 from ..forecaster.training_summary import RunRecord, TrainingSummary
 from ..models.families import family
 from ..provenance import source_digest
@@ -82,10 +83,10 @@ def network_record(architecture: Architecture, trained: TrainedNetwork | None) -
     params |= {f"cell_{layer}": cell for layer, cell in enumerate(architecture.cells, 1)}
     if trained is None:
         return RunRecord(params=params)
-    network, curve = trained.model.network, trained.curve
+    network, curve = trained.network, trained.curve
     metrics = {
         "val_relative_mae": curve.best,
-        "parameters": trained.model.n_parameters,
+        "parameters": count_parameters(trained.variants),
         "network_parameters": network.n_parameters,
         "encoder_parameters": network.encoder.n_parameters if network.encoder else 0,
         "epochs": len(curve.train),

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..config import Architecture, Recipe
-from ..forecaster.forecaster import PointModel
+from ..config import Architecture, Area, Recipe
+from ..forecaster.point_model import PointModel
+from ..forecaster.responses import Responses, response_parameters
 from ..models.encoder import Encoder
-from ..models.ensemble import FittedEnsemble
+from ..models.ensemble import FittedEnsemble, fit_ensemble
 from ..models.linear.features import typical_error
 from ..models.network import Network, ResidualCorrector, Widths, Windows, build_network, network_columns
 from ..nn.backend import TORCH, TorchBackend
@@ -21,6 +23,7 @@ from ..utils.state import State
 from .dataset import Dataset
 from .learner import Batches, LearningCurve, Pruner, learn, masked_loss
 from .pretraining import encode_in_torch
+from .variants import ensemble_budget, fit_other_variants
 
 
 class TrainedNetwork(NamedTuple):
@@ -28,9 +31,19 @@ class TrainedNetwork(NamedTuple):
     seed: int
     curve: LearningCurve
     seconds: float
+    others: Sequence[PointModel] = ()  # the forecaster's other variants
+
+    @property
+    def network(self) -> Network:
+        assert self.model.network
+        return self.model.network
+
+    @property
+    def variants(self) -> list[PointModel]:
+        return [self.model, *self.others]
 
     def to_state(self) -> State:
-        network = self.model.network.to_state()
+        network = self.network.to_state()
         return {"network": network, "seed": self.seed, "curve": asdict(self.curve), "seconds": self.seconds}
 
 
@@ -38,8 +51,14 @@ class NetworkTrainer:
     """`base` is needed for anchored networks, and `encoder` for those that read its features."""
 
     def __init__(
-        self, dataset: Dataset, encoder: Encoder | None, base: FittedEnsemble | None, accelerator: str
+        self,
+        dataset: Dataset,
+        encoder: Encoder | None,
+        base: FittedEnsemble | None,
+        accelerator: str,
+        others: Sequence[PointModel] = (),
     ) -> None:
+        self.others = others
         self.dataset, self.encoder, self.base, self.accelerator = dataset, encoder, base, accelerator
         self.widths = Widths.of(dataset.schema, encoder.shape.sizes[-1] if encoder else 0)
         self._validation_base, self.base_score = None, None
@@ -51,7 +70,13 @@ class NetworkTrainer:
 
     def __reduce__(self) -> tuple:
         """For Dask: the lock cannot be pickled."""
-        return NetworkTrainer, (self.dataset, self.encoder, self.base, self.accelerator)
+        return NetworkTrainer, (self.dataset, self.encoder, self.base, self.accelerator, self.others)
+
+    @property
+    def other_parameters(self) -> int:
+        """Of the whole forecaster but its network."""
+        ensembles = [self.base.ensemble] if self.base else []
+        return sum(each.n_parameters for each in (*ensembles, *self.others)) + response_parameters(self.dataset.schema)
 
     def train(
         self, architecture: Architecture, recipe: Recipe, seed: int, prune: Pruner | None = None
@@ -98,18 +123,18 @@ class NetworkTrainer:
             parameters, loss, batches, recipe, self.accelerator, validate if dataset.split.validation else None, prune
         )
         best = replace(by_epoch[curve.best_epoch - 1] if by_epoch else network, weights=parameters.export())
-        return TrainedNetwork(self._model_with(best), seed, curve, time.perf_counter() - started)
+        return TrainedNetwork(self._model_with(best), seed, curve, time.perf_counter() - started, self.others)
 
     def score(self, network: Network) -> float:
         return self.dataset.scorer.score(network.predict(self._validation_windows(network)))
 
     def restore(self, state: State) -> TrainedNetwork:
         model = self._model_with(Network.from_state(state["network"], self.dataset.schema))
-        return TrainedNetwork(model, state["seed"], LearningCurve(**state["curve"]), state["seconds"])
+        return TrainedNetwork(model, state["seed"], LearningCurve(**state["curve"]), state["seconds"], self.others)
 
     def _model_with(self, network: Network) -> PointModel:
         ensemble = self.base.ensemble if self.base and network.architecture.anchored else None
-        return PointModel(self.dataset.preprocessor, ensemble, network)
+        return PointModel(self.dataset.preprocessor, ensemble, network, self.dataset.given)
 
     def _validation_windows(self, network: Network) -> Windows:
         return self._windows(network, self.dataset.scorer.origins, self._validation_base)
@@ -121,6 +146,21 @@ class NetworkTrainer:
                 encode = partial(encode_in_torch, network.encoder) if network.encoder else None
                 self._columns[features] = network_columns(data, network.encoder, encode)
         return Windows(data, self._columns[features], origins, network.architecture.history, base)
+
+
+def open_trainer(
+    dataset: Dataset, area: Area, encoder: Encoder | None, responses: Responses | None = None
+) -> NetworkTrainer:
+    """Fits the other variants, and the ensemble if the area's networks are anchored on its base forecast."""
+    if responses is None and dataset.given != dataset.schema.planned:
+        responses = dataset.identify().responses
+    widths = Widths.of(dataset.schema, encoder.shape.sizes[-1] if encoder else 0)
+    budget = ensemble_budget(dataset.schema, build_network(area.network, widths).n_parameters if area.network else 0)
+    others, base = fit_other_variants(dataset, area.base, budget, responses), None
+    if area.network.anchored if area.network else area.search.sampler != "paper":
+        budget -= sum(model.n_parameters for model in others)
+        base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), area.base, budget)
+    return NetworkTrainer(dataset, encoder, base, area.accelerator, others)
 
 
 def _with_scales(network: ResidualCorrector, windows: Windows) -> ResidualCorrector:

@@ -1,4 +1,4 @@
-"""The commands that ask a model: `forecast`, `backtest`, `report`, `what-if` and `recommend`."""
+"""The commands that ask a model: `forecast`, `backtest`, `report`, `responses`, `what-if` and `recommend`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,10 +26,11 @@ def forecast(
     model: Which = "champion",
     at: At = None,
     plan: Annotated[Path | None, Option(help="The time, and a column for each control and known tag.")] = None,
+    hold: Annotated[bool, Option("--hold", help="Tags that are not planned keep their last values.")] = False,
 ) -> None:
-    """Write one forecast, with its interval."""
+    """Write one forecast, with its interval. With no plan, it is for the plant as it is usually run."""
     opened = open_model(plant_file, area, model, [out], [plan])
-    _write(opened.forecast(plan, at=at), opened, out)
+    _write(opened.forecast(plan, at=at, hold=hold), opened, out)
 
 
 def backtest(
@@ -39,10 +40,11 @@ def backtest(
     model: Which = "champion",
     origins: Annotated[Path | None, Option(help="One time a line. By default, the records since the fit.")] = None,
     allow_fitted: Annotated[bool, Option("--allow-fitted", help="Allow origins in the training data.")] = False,
+    no_plan: Annotated[bool, Option("--no-plan", help="Give the forecasts nothing after their origins.")] = False,
 ) -> None:
     """Write forecasts from many origins, with the recorded controls as the plan."""
     opened = open_model(plant_file, area, model, [out], [origins])
-    _write(opened.backtest(origins, allow_fitted=allow_fitted), opened, out)
+    _write(opened.backtest(origins, allow_fitted=allow_fitted, no_plan=no_plan), opened, out)
 
 
 def open_model(
@@ -80,6 +82,35 @@ def report(
     with replacing(out) as path:
         path.write_text(page, encoding="utf-8")
     say(f"Wrote the report of {opened} to {out}.")
+
+
+def responses(
+    plant_file: PlantFile,
+    area: OneArea = None,
+    model: Which = "champion",
+    out: Annotated[Path | None, Option(help="A CSV file for the table.")] = None,
+    curves: Annotated[Path | None, Option(help="A CSV file for each response and its band, by step.")] = None,
+    plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("responses.png"),
+) -> None:
+    """Show what a step of one unit in each control does to each target, and whether that can be trusted."""
+    _check_picture(plot)
+    opened = open_model(plant_file, area, model, [out, curves, plot])
+    from plantcast.data.writing import write_csv, write_figure
+
+    found = opened.responses()
+    write_figure(found.plot(), plot)
+    for table, path in ((found.table, out), (found.curves, curves)):
+        if path:
+            write_csv(table, path)
+    shown = found.table.drop(columns="reason").replace(
+        {key: {True: "yes", False: "no"} for key in ("feedback", "trusted")}
+    )
+    times = {key: shown[key].map("{:g}".format, na_action="ignore") for key in ("dead_time", "settling_time")}
+    headers = ["Control", "Target", "Gain", "Lower", "Upper", "Dead time", "Settling time", "Feedback", "Trusted"]
+    show_table(headers, shown.assign(**times).itertuples(index=False))
+    for note in found.notes:
+        say(note, "yellow")
+    say(f"Wrote {' and '.join(str(path) for path in (plot, out, curves) if path)} ({opened}).")
 
 
 def what_if(
@@ -123,7 +154,7 @@ def recommend(
     controls: Annotated[list[str] | None, Option("--control", metavar="TAG", help="Move only these.")] = None,
     move_cost: Annotated[float, Option(help="Higher gives fewer and smaller moves.")] = 0.05,
     extrapolate: Annotated[bool, Option("--extrapolate", help="Let controls leave their trained range.")] = False,
-    known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise hold.")] = None,
+    known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise run as usual.")] = None,
     plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
 ) -> None:
     """Write the control plan that best meets the goals, and show its forecast beside that of holding the controls."""
@@ -145,8 +176,12 @@ def recommend(
         ],
     )
     _show(result.comparison)
-    for tag in filter(result.met.get, result.goals):
-        say(f"The forecast meets the goal for {tag} ({result.goals[tag]}).", "green")
+    for tag, goal in result.goals.items():
+        verdict, colour = ("meets", "green") if result.met[tag] else ("misses", "yellow")
+        say(
+            f"The forecast {verdict} the goal for {tag} ({goal}). The chance of meeting it is {result.chance[tag]:.0%}.",
+            colour,
+        )
     say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
 
 
@@ -164,4 +199,4 @@ def _show(comparison: "Comparison") -> None:
         say(note, "yellow")
 
 
-COMMANDS = (forecast, backtest, report, what_if, recommend)
+COMMANDS = (forecast, backtest, report, responses, what_if, recommend)

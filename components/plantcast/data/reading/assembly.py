@@ -51,7 +51,7 @@ class _BlockReader:
 
     def __init__(self, block: Block, table: RawTable, options: Reading) -> None:
         self.block, self.names, self.options, self.decimal = block, table.names, options, table.decimal
-        self.tags = {position: Tag(name) for position, name in block.tags.items()}
+        self.tags = {position: Tag(name, options.words) for position, name in block.tags.items()}
         self.numbers: list[np.ndarray] = []  # a (tags, rows) array for each batch
         self.cells: dict[int, list[pa.Array]] = defaultdict(list)
         self.notes: list[str] = []

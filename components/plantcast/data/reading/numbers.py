@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -65,8 +66,8 @@ def is_numeric(cells: pa.Array) -> bool:
 class Tag:
     """Turns one column into numbers, batch by batch, and remembers what was not a number."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, states: Mapping[str, float]) -> None:
+        self.name, self._states = name, {**_TRUTHS, **states}
         self.numbers = 0
         self.unreadable = 0
         self.words: Counter[str] = Counter()
@@ -113,11 +114,11 @@ class Tag:
                 if self._grouped and (decimal is None or self._has_other_mark):
                     raise _ambiguous(f"'{self._grouped}' in '{self.name}'")
                 return float(re.sub(rf"[^-+\deE{mark}]", "", text).replace(mark, "."))
-        if count and text.lower() not in _TRUTHS and not _BLANK.fullmatch(text):
+        if count and text.lower() not in self._states and not _BLANK.fullmatch(text):
             self.unreadable += count
             if text in self.words or len(self.words) <= _MAX_STATUS_WORDS:
                 self.words[text] += count
-        return _TRUTHS.get(text.lower(), np.nan)
+        return self._states.get(text.lower(), np.nan)
 
 
 def _ambiguous(cell: str) -> DataError:

@@ -37,11 +37,11 @@ def history_terms(schema: TableSchema, target: int, width: int) -> np.ndarray:
     return np.array([(target, 0, 0, 1), *bins])
 
 
-def horizon_terms(schema: TableSchema, target: int, rows: int) -> np.ndarray:
-    """A causal filter of each planned tag (stride 0), and the same time on earlier days."""
+def horizon_terms(schema: TableSchema, target: int, rows: int, given: list[int]) -> np.ndarray:
+    """A causal filter of each `given` column (stride 0), and the same time on earlier days."""
     planned = range(schema.planned_columns.start, schema.planned_columns.stop)
     edges = [lag for lag in _PLAN_LAGS if lag < schema.horizon] + [schema.horizon]
-    terms = [(column, near, far, 0) for column in planned for near, far in pairwise(edges)]
+    terms = [(column, near, far, 0) for column in given for near, far in pairwise(edges)]
 
     if day := schema.grid.steps_a_day:
         near = -(-schema.horizon // day) * day  # the whole horizon must look back past the origin

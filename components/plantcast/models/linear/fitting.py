@@ -41,7 +41,7 @@ def select_features(data: ModelInputs, target: int, origins: np.ndarray, budget:
     sample = stratified_sample(origins, _SCREENED_ORIGINS)
     changes = np.nan_to_num(measured_changes(data, target, sample, steps, len(data.labels) - 1))
 
-    ahead = horizon_terms(schema, target, int(origins[-1] - origins[0]))
+    ahead = horizon_terms(schema, target, int(origins[-1] - origins[0]), data.given)
     thinned = slice(None, None, max(1, len(ahead) // _MAX_HORIZON_TERMS))
     values = horizon_values(data.inputs, ahead, sample[thinned], steps)
     values = values.reshape(changes[thinned].size, len(ahead), order="F")

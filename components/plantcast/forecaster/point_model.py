@@ -1,0 +1,105 @@
+"""The components that make a point forecast, given the future of one set of planned tags."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..data.preprocessing import ModelInputs, Preprocessor
+from ..errors import ModelError
+from ..models.budget import budget_violation
+from ..models.ensemble import Ensemble
+from ..models.network import Network, Windows, network_columns
+from ..utils.threads import single_threaded
+from .intervals import PointForecast
+from .responses import Responses, response_parameters
+
+
+@dataclass(frozen=True)
+class PointModel:
+    """It has an ensemble, a network that is not anchored, or an ensemble and the network that corrects it."""
+
+    preprocessor: Preprocessor
+    ensemble: Ensemble | None
+    network: Network | None
+    given: tuple[str, ...]  # the planned tags whose future it reads
+    responses: Responses | None = None  # through which some of them act, in place of the ensemble
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(part.n_parameters for part in (self.network, self.ensemble) if part)
+
+    @cached_property
+    def history(self) -> int:
+        """How many rows up to an origin it reads. It works with fewer."""
+        schema = self.preprocessor.schema
+        rows = max(
+            self.network.architecture.history if self.network else 0, self.ensemble.history if self.ensemble else 0
+        )
+        return rows + int(schema.delays.max()) + schema.horizon * bool(self._applied)
+
+    def direct_inputs(self, data: ModelInputs) -> tuple[ModelInputs, np.ndarray | None]:
+        """What the ensemble and the network read, and the effects [rows, targets] that were taken out of it."""
+        applied = self._applied
+        data = data.given_only([tag for tag in self.given if not (applied and tag in applied.applied)])
+        if not applied:
+            return data, None
+        effects = applied.effects(data)
+        return applied.without_effects(data, effects), effects
+
+    @single_threaded()
+    def predict(self, data: ModelInputs, origins: np.ndarray) -> PointForecast:
+        (direct, effects), horizon = self.direct_inputs(data), data.schema.horizon
+        base, recent_error = None, np.ones((len(origins), len(data.schema.targets)))
+        if self.ensemble:
+            base, recent_error = self.ensemble.predict(direct, origins)
+        values = _network_forecast(self.network, direct, origins, base) if self.network else base
+        added = 0 if effects is None else effects[origins[:, None] + np.arange(1, horizon + 1)]
+        assert values is not None
+        if not np.isfinite(values := self.preprocessor.to_plant_units(values + added)).all():
+            raise ModelError("The network overflowed on these records. Train again with a bounded cell, such as tanh.")
+        spread = self.preprocessor.statistics.spread[: values.shape[2]]
+        return PointForecast(
+            values,
+            self.preprocessor.to_plant_units(data.inputs[origins]),
+            recent_error,
+            self._applied.deviations(data, origins) * spread if self._applied else np.zeros_like(values),
+            values if base is None else self.preprocessor.to_plant_units(base + added),
+        )
+
+    def predict_holding(self, data: ModelInputs, origins: np.ndarray, tags: Collection[str]) -> PointForecast:
+        """With `tags` held at each origin's values, which takes one forecast at a time."""
+        horizon, columns = data.schema.horizon, [data.schema.columns.index(tag) for tag in tags]
+
+        def forecast_from(origin: int) -> PointForecast:
+            first = max(origin + 1 - self.history, 0)
+            inputs = data.inputs[first : origin + horizon + 1].copy(order="F")
+            inputs[-horizon:, columns] = inputs[-horizon - 1, columns]
+            window = replace(data.since(first), inputs=inputs, labels=data.labels[first : origin + horizon + 1])
+            return self.predict(window, np.array([origin - first]))
+
+        return PointForecast.joined(list(map(forecast_from, origins))) if tags else self.predict(data, origins)
+
+    @cached_property
+    def _applied(self) -> Responses | None:
+        tags = tuple(tag for tag in self.responses.applied if tag in self.given) if self.responses else ()
+        return replace(self.responses, applied=tags) if self.responses and tags else None
+
+
+def count_parameters(models: Sequence[PointModel]) -> int:
+    """Of a forecaster with these variants, its responses included."""
+    return sum(model.n_parameters for model in models) + response_parameters(models[0].preprocessor.schema)
+
+
+def outside_budget(models: Sequence[PointModel]) -> str | None:
+    """Why a forecaster with these variants could not be registered, if it could not."""
+    network = sum(model.network.n_parameters for model in models if model.network)
+    return budget_violation(network, count_parameters(models) - network)
+
+
+def _network_forecast(network: Network, data: ModelInputs, origins: np.ndarray, base: np.ndarray | None) -> np.ndarray:
+    """The network reads far fewer rows than the ensemble, and only those are encoded."""
+    history = network.architecture.history
+    data = data.since(first := max(int(origins.min()) - history + 1, 0))
+    return network.predict(Windows(data, network_columns(data, network.encoder), origins - first, history, base))
