@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
+from ..data.schema import TableSchema
 from ..evaluation.plots import MAX_PANELS, escape_math, label_times, panels, with_unit
 from ..forecaster.context import ForecastContext
 from .parsing import Span
-from .response_summary import ResponseSummary
 
 
 def plot_comparison(
@@ -50,9 +50,9 @@ def plot_comparison(
     return figure
 
 
-def plot_responses(summary: ResponseSummary) -> Figure:
+def plot_responses(curves: pd.DataFrame, schema: TableSchema) -> Figure:
     """Of many pairs, those whose responses stand out most from their bands."""
-    schema, pairs = summary.schema, dict(list(summary.curves.groupby(["control", "target"], sort=False)))
+    pairs = dict(list(curves.groupby(["control", "target"], sort=False)))
     clarity = [
         np.nan_to_num(rows["response"].abs().sum() / ((rows["upper"] - rows["lower"]).sum() or 1))
         for rows in pairs.values()

@@ -27,7 +27,7 @@ class ResponseSummary(NamedTuple):
     def plot(self) -> "Figure":
         from .plots import plot_responses  # Matplotlib is slow to import
 
-        return plot_responses(self)
+        return plot_responses(self.curves, self.schema)
 
 
 def identified_responses(forecaster: Forecaster) -> Responses:

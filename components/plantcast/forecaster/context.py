@@ -105,7 +105,7 @@ class ForecastContext:
     def notes_on_unidentifiable(self, plan: np.ndarray) -> list[str]:
         given = self.given(plan)
         return [
-            f"The records cannot show the effect of {tag}, so the forecast is for its usual operation, whatever the plan."
+            f"The records cannot show the effect of {tag}, so it is taken to run as usual, whatever the plan."
             for tag, stats in self.forecaster.controls.items()
             if tag in given and stats.unidentifiable_reason and stats.feedback
         ]

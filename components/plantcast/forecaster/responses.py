@@ -58,7 +58,7 @@ class Responses:
         return values @ shares
 
     def effects(self, data: ModelInputs) -> np.ndarray:
-        """[rows, targets]: what the controls add. Responses stop at the horizon; the rest is the ensemble's to learn."""
+        """[rows, targets]: what the controls add. What comes after the horizon is the ensemble's to learn."""
         total = np.zeros((len(data.inputs), len(self.schema.targets)))
         for control, target, acting in self._acting(data):
             moves = np.convolve(acting - acting[0], self._impulses[control, target])[: len(acting)]
@@ -85,16 +85,13 @@ class Responses:
         return np.sqrt(variances)
 
     def _acting(self, data: ModelInputs) -> list[tuple[int, int, np.ndarray]]:
-        found = []
+        found: list[tuple[int, int, np.ndarray]] = []
         for control in map(self.schema.controls.index, self.applied):
             values = data.inputs[:, self.schema.planned_columns.start + control].astype(float)
             inside = values.clip(*self.ranges[control])
-            for target in np.flatnonzero(
-                (self.upper[control] - self.lower[control] + abs(self.curves[control])).any(axis=1)
-            ):
-                found.append(
-                    (control, target, values + self.curvatures[control, target] * inside * (2 * values - inside))
-                )
+            for target in np.flatnonzero(self.upper[control].any(axis=1) | self.lower[control].any(axis=1)).tolist():
+                curved = self.curvatures[control, target] * inside * (2 * values - inside)
+                found.append((control, target, values + curved))
         return found
 
     @cached_property
@@ -115,4 +112,4 @@ class Responses:
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> Self:
         texts = {key: tuple(state[key]) for key in ("applied", "contradictions")}
-        return cls(schema, **{key: state[key] for key in _ARRAYS}, **texts)
+        return cls(schema, **{key: state[key] for key in _ARRAYS} | texts)

@@ -150,7 +150,7 @@ class _Regression:
         return weight, np.sqrt(max(self.variance * information, by_period)) / information
 
     def draws(self, count: int) -> np.ndarray:
-        """[count, weights], in opposite pairs. Half their variance comes from how far periods of the records disagree."""
+        """[count, weights], in opposite pairs. Half their variance is from how far the records' periods disagree."""
         random, half = np.random.default_rng(0), count // 2
         scores = self._by_period(self.inputs * self.errors[:, None]) @ self._root / self.variance
         noise = random.normal(size=(half, len(self.weights))) * np.sqrt(1 + self._prior_shares**2)

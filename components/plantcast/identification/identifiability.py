@@ -63,11 +63,9 @@ def reason_in_responses(signals: Signals, structure: Structure, control: int, dr
                 return f"it acts on {schema.targets[target]} within one step, so cause and effect share each record"
     if clear.any():
         return None
-    if feedback.answers:
-        return f"it moved in answer to {listing(schema.columns[each] for each in feedback.answers)}, and too little on its own"
-    return (
-        None if (deviations < _NEGLIGIBLE).all() else "it moved too little for its effect to stand out from the noise"
-    )
+    if sources := listing(schema.columns[each] for each in feedback.answers):
+        return f"it moved in answer to {sources}, and too little on its own"
+    return None if (deviations < _NEGLIGIBLE).all() else "it moved too little for its effect to stand out from noise"
 
 
 def step_test(signals: Signals, control: int) -> str:

@@ -47,7 +47,7 @@ def step_responses(
         others = [each for each in tags if each != column]
         equation = _fit(signals, structure, column, others, lags, allowed, column == target)
         # Each equation has draws of its own, but opposite pairs stay together.
-        order = (2 * np.random.default_rng(row).permutation(DRAWS // 2)[:, None] + [0, 1]).ravel()
+        order = np.random.default_rng(row).permutation(np.arange(DRAWS).reshape(-1, 2)).ravel()
         for source, weights in zip([*controls, *others, column], [*equation.inputs, equation.own], strict=True):
             if source in controls:
                 driven[:, :, row, controls.index(source)] = rfft(weights[order] * damping, size)

@@ -75,8 +75,8 @@ class NetworkTrainer:
     @property
     def other_parameters(self) -> int:
         """Of the whole forecaster but its network."""
-        ensembles = [self.base.ensemble] if self.base else []
-        return sum(each.n_parameters for each in (*ensembles, *self.others)) + response_parameters(self.dataset.schema)
+        own = self.base.ensemble.n_parameters if self.base else 0
+        return own + sum(each.n_parameters for each in self.others) + response_parameters(self.dataset.schema)
 
     def train(
         self, architecture: Architecture, recipe: Recipe, seed: int, prune: Pruner | None = None

@@ -179,7 +179,7 @@ def recommend(
     for tag, goal in result.goals.items():
         verdict, colour = ("meets", "green") if result.met[tag] else ("misses", "yellow")
         say(
-            f"The forecast {verdict} the goal for {tag} ({goal}). The chance of meeting it is {result.chance[tag]:.0%}.",
+            f"The forecast {verdict} the goal for {tag} ({goal}). Its chance is {result.chance[tag]:.0%}.",
             colour,
         )
     say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
