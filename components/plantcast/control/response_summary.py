@@ -56,12 +56,11 @@ def summarise_responses(forecaster: Forecaster) -> ResponseSummary:
             curves.append(
                 pd.DataFrame(keys | {"step": np.arange(length) + 1, "response": curve, "lower": lower, "upper": upper})
             )
-            if np.isfinite(times[0]) and np.isnan(times[1]):
-                notes.append(
-                    f"{name} has not settled {length - 1} steps after a move of {tag}; its gain is the change by then."
-                )
+    table = pd.DataFrame(rows)
+    if (table["dead_time"].notna() & table["settling_time"].isna()).any():
+        notes.append(f"A response with no settling time may still be moving; its gain is the change after {length - 1} steps.")
     notes.append(f"Bands are {BAND:.0%}. Times are in steps of {schema.step}.")
-    return ResponseSummary(schema, pd.DataFrame(rows), pd.concat(curves, ignore_index=True), notes)
+    return ResponseSummary(schema, table, pd.concat(curves, ignore_index=True), notes)
 
 
 def _times(curve: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[float, float]:

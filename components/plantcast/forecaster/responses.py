@@ -111,5 +111,6 @@ class Responses:
 
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> Self:
-        texts = {key: tuple(state[key]) for key in ("applied", "contradictions")}
-        return cls(schema, **{key: state[key] for key in _ARRAYS} | texts)
+        lags, curves, lower, upper, curvatures, ranges = (state[key] for key in _ARRAYS)
+        applied, contradictions = tuple(state["applied"]), tuple(state["contradictions"])
+        return cls(schema, lags, curves, lower, upper, curvatures, ranges, applied, contradictions)
