@@ -3,11 +3,17 @@
 Each gives its records, and the response of `y` to a step of `u` from the last record, for one unit of the step.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+
+from plantcast.forecaster.control_stats import ControlStats
+from plantcast.identification.feedback import find_feedback
+from plantcast.training.preprocessing import split_table
+from plants import make_area, make_table
 
 HORIZON = 24
 
@@ -213,6 +219,17 @@ def messy(random, rows):
     return case._replace(records=records)
 
 
+def on_off(random, rows):
+    """Only the times of its moves answer the plant."""
+    return one_loop(random, rows, lambda t, u, y: -0.6 * np.sign(y[t]) if abs(y[t]) > 0.3 else u[t - 1])
+
+
+def fast_plant(random, rows):
+    """Half of the response comes in the next step, but none within the step."""
+    law, wanted = Pi(0.25, 2), steps(random, rows, 60, 1.0)
+    return one_loop(random, rows, lambda t, u, y: law(wanted[t] - y[t]), lag=(2, 1.5, 0))
+
+
 def fixed_law(random, rows):
     law = Pi(0.4, 6)
     return one_loop(random, rows, lambda t, u, y: law(-y[t]), identifiable=False)
@@ -264,6 +281,8 @@ CASES = [
     feedforward_and_trim,
     irregular_lab,
     messy,
+    on_off,
+    fast_plant,
     fixed_law,
     fixed_law_read_back,
     pure_feedforward,
@@ -280,3 +299,27 @@ def make(plant, seed=0, rows=6000):
 def response_error(found, true):
     """Over the horizon: 0 is exact, and 1 is no better than finding no effect."""
     return float(np.abs(found[:HORIZON] - true[:HORIZON]).mean() / np.abs(true[:HORIZON]).mean())
+
+
+class Found(NamedTuple):
+    """In plant units, for the case's step from its last record."""
+
+    stats: ControlStats
+    curve: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    contradictions: tuple
+
+
+def identified(case, **keys):
+    """The response of `y` to `u` as training finds it, without fitting a forecaster."""
+    area = make_area(targets=["y"], controls=list(case.controls), horizon=HORIZON, **keys)
+    dataset = split_table(make_table(case.records, area), area)
+    structure, feedback = find_feedback(dataset.table[: dataset.split.test.start], dataset.preprocessor)
+    dataset = replace(dataset, structure=structure, feedback=feedback).with_all_records()
+    controls, responses = dataset.identify()
+    center, spread = dataset.preprocessor.statistics[:2]
+    midway = (case.records["u"].iloc[-1] + case.step / 2 - center[1]) / (spread[1] or 1)
+    per_unit = spread[0] / (spread[1] or 1) * (1 + 2 * responses.curvatures[0, 0] * midway)
+    bands = np.array([responses.curves, responses.lower, responses.upper])[:, 0, 0] * per_unit
+    return Found(controls["u"], *responses.by_step(bands, responses.lags[-1] + 1), responses.contradictions)

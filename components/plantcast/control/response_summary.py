@@ -58,7 +58,9 @@ def summarise_responses(forecaster: Forecaster) -> ResponseSummary:
             )
     table = pd.DataFrame(rows)
     if (table["dead_time"].notna() & table["settling_time"].isna()).any():
-        notes.append(f"A response with no settling time may still be moving; its gain is the change after {length - 1} steps.")
+        notes.append(
+            f"A response with no settling time may still be moving; its gain is the change after {length - 1} steps."
+        )
     notes.append(f"Bands are {BAND:.0%}. Times are in steps of {schema.step}.")
     return ResponseSummary(schema, table, pd.concat(curves, ignore_index=True), notes)
 

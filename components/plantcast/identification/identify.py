@@ -30,6 +30,7 @@ class _Estimate(NamedTuple):
     draws: np.ndarray  # [targets, draws, lags]
     curvatures: np.ndarray  # [targets]
     reason: str | None  # why they cannot be trusted
+    was_excited: bool  # something other than a fixed law moved the control
 
 
 def identify(signals: Signals, structure: Structure, feedback: tuple[str, ...]) -> Identified:
@@ -39,7 +40,7 @@ def identify(signals: Signals, structure: Structure, feedback: tuple[str, ...]) 
     stats, bands, curvatures, contradictions = {}, [], [], never_in_manual(signals)
     for tag, control, estimate in zip(schema.controls, signals.controls, estimates, strict=True):
         estimate = _with_manual_tests(signals, structure, control, estimate)
-        estimate, found = _with_declarations(signals, control, estimate)
+        estimate, found = _with_declarations(signals, structure, control, estimate)
         contradictions += found
         stats[tag] = _control_stats(signals, control, tag in feedback, estimate.reason)
         trusted = estimate.reason is None  # or else it is taken to be run as usual, whatever the plan
@@ -67,21 +68,13 @@ def _estimates(
     def of_target(target: int) -> tuple[np.ndarray, np.ndarray]:
         return step_responses(signals, structure, target, response_length(signals.schema), allowed)
 
-    draws, curvatures = (
-        np.stack(each, axis=1)
-        for each in zip(*parallel_map(of_target, range(len(signals.schema.targets))), strict=True)
-    )
-    found = []
+    by_target, found = parallel_map(of_target, range(len(signals.schema.targets))), []
     for control in controls:
         place = signals.controls.index(control)
-        reason = reason_in_moves(signals, structure, control, allowed)
-        found.append(
-            _Estimate(
-                draws[place],
-                curvatures[place],
-                reason or reason_in_responses(signals, structure, control, draws[place]),
-            )
-        )
+        draws, curvatures = (np.array([each[place] for each in part]) for part in zip(*by_target, strict=True))
+        in_moves = reason_in_moves(signals, structure, control, allowed)
+        reason = in_moves or reason_in_responses(signals, structure, control, draws)
+        found.append(_Estimate(draws, curvatures, reason, was_excited=not in_moves))
     return found
 
 
@@ -98,25 +91,30 @@ def _with_manual_tests(signals: Signals, structure: Structure, control: int, est
     return tested if not tested.reason and (estimate.reason or disagree) else estimate
 
 
-def _with_declarations(signals: Signals, control: int, estimate: _Estimate) -> tuple[_Estimate, list[str]]:
+def _with_declarations(
+    signals: Signals, structure: Structure, control: int, estimate: _Estimate
+) -> tuple[_Estimate, list[str]]:
     """Also the contradictions. A control that is declared in full needs nothing of the records."""
-    schema, tag = signals.schema, signals.schema.columns[control]
-    known, step = schema.responses.get(tag, {}), schema.grid.length
-    draws, curvatures, complete, found = estimate.draws.copy(), estimate.curvatures.copy(), [], []
+    schema, tag, reason = signals.schema, signals.schema.columns[control], estimate.reason
+    known, step, complete, found = schema.responses.get(tag, {}), schema.grid.length, 0, []
+    if not (known and signals.spread[control]):  # no forecast reads a tag that never moved
+        return estimate, []
+    draws, curvatures = estimate.draws.copy(), estimate.curvatures.copy()
     for name, response in known.items():
-        target = schema.targets.index(name)
-        per_unit = signals.spread[target] / (signals.spread[control] or np.inf)
-        in_units, declared = draws[target] * per_unit, declared_draws(response, draws[target].shape, step)
-        if not estimate.reason and (text := contradiction(in_units, response, step)):
+        per_unit = signals.spread[target := schema.targets.index(name)] / signals.spread[control]
+        fitted, declared = draws[target] * per_unit, declared_draws(response, draws[target].shape, step)
+        if not reason and (text := contradiction(fitted, response, step)):
             found.append(f"For {name} and {tag}, the plant file {text}. The plant file is followed.")
-        if per_unit:
-            draws[target] = (
-                declared if estimate.reason and declared is not None else constrained(in_units, response, step)
-            ) / per_unit
-        curvatures[target] *= not (response.gain or estimate.reason)  # a declared gain holds over the whole range
-        complete.append(declared is not None and bool(per_unit or response.sign == "none"))
-    is_declared = len(complete) == len(schema.targets) and all(complete)
-    return _Estimate(draws, curvatures, None if is_declared else estimate.reason), found
+        draws[target] = (
+            declared if reason and declared is not None else constrained(fitted, response, step)
+        ) / per_unit
+        curvatures[target] *= not (response.gain or reason)  # a declared gain holds over the whole range
+        complete += declared is not None
+    if complete == len(schema.targets):
+        reason = None
+    elif reason and estimate.was_excited:
+        reason = reason_in_responses(signals, structure, control, draws)
+    return _Estimate(draws, curvatures, reason, estimate.was_excited), found
 
 
 def _control_stats(signals: Signals, control: int, feedback: bool, reason: str | None) -> ControlStats:

@@ -35,49 +35,35 @@ def constrained(draws: np.ndarray, known: KnownResponse, step: pd.Timedelta) -> 
         draws = _conditioned(draws, draws[:, last], np.zeros(len(draws))) * (np.arange(draws.shape[1]) > last)
     low, high = known.gain_range
     gains = _truncated(draws[:, -1], low, high)
-    if low <= np.median(draws[:, -1]) <= high:
-        return _conditioned(draws, draws[:, -1], gains)
-    # Far from the records, conditioning would bend only the tail, which they show worst.
-    return (
-        draws * (gains / np.where(draws[:, -1], draws[:, -1], np.inf))[:, None]
-        if _is_clear(draws[:, -1])
-        else _conditioned(draws, draws[:, -1], gains)
-    )
+    found = draws[:, -1]
+    if low <= np.median(found) <= high or abs(found.mean()) < _CONTRADICTED * found.std():
+        return _conditioned(draws, found, gains)
+    # Against clear records, conditioning would bend only the tail, which they show worst.
+    return draws * (gains / found)[:, None]
 
 
 def contradiction(draws: np.ndarray, known: KnownResponse, step: pd.Timedelta) -> str | None:
     """How the unconstrained draws disagree with the declaration, if they clearly do."""
-    curve, deviations = np.median(draws, axis=0), draws.std(axis=0)
-    clear = (np.abs(curve) > _CONTRADICTED * deviations) & (np.abs(curve) > _VISIBLE * np.abs(curve).max())
-    low, high = known.gain_range
-    outside = np.abs(curve - curve.clip(low, high)) > _CONTRADICTED * deviations
-    # Early on a response is below its gain, and may be inverse, so only its second half is held to the range.
-    if (known.sign == "none" and clear.any()) or (
-        outside[-1] or (known.sign and not known.gain and outside[len(curve) // 4 :].any())
-    ):
-        said = (
-            f"a gain of {low:g} to {high:g}"
-            if known.gain
-            else "no effect"
-            if known.sign == "none"
-            else f"a {known.sign} gain"
-        )
-        return f"declares {said}, but the records show a gain of about {curve[-1]:.3g}"
+    curve, margins = np.median(draws, axis=0), _CONTRADICTED * draws.std(axis=0)
+    sizes, (low, high) = np.abs(curve), known.gain_range
+    clear = (sizes > margins) & (sizes > _VISIBLE * sizes.max())
+    outside, shown = np.abs(curve - curve.clip(low, high)) > margins, f"the records show a gain of {curve[-1]:.3g}"
+    if known.sign == "none" and clear.any():
+        return f"declares no effect, but {shown}"
+    if known.gain and outside[-1]:
+        return f"declares a gain of {low:g} to {high:g}, but {shown}"
+    if known.sign and not known.gain and outside[len(curve) // 4 :].any():  # at first a response may be inverse
+        return f"declares a {known.sign} gain, but {shown}"
     if known.dead_time and clear.any():
         declared, first = _in_steps(known.dead_time, step), int(clear.argmax())
-        still = np.abs(curve[:first]) + _CONTRADICTED * deviations[:first] < _VISIBLE * np.abs(curve).max()
-        quiet_until = int(np.count_nonzero(still & (np.abs(curve[:first]) < 0.02 * np.abs(curve).max())))
-        if first < declared - 1 or quiet_until > 1.5 * declared + 3:
-            return f"declares a dead time of {known.dead_time}, but the records show the effect from step {first} on"
+        quiet = np.count_nonzero(((sizes + margins < _VISIBLE * sizes.max()) & (sizes < 0.02 * sizes.max()))[:first])
+        if first < declared - 1 or quiet > 1.5 * declared + 3:
+            return f"declares a dead time of {known.dead_time}, but the records show an effect after {first} steps"
     return None
 
 
 def _in_steps(duration: str | None, step: pd.Timedelta) -> float:
     return pd.Timedelta(duration or 0) / step
-
-
-def _is_clear(values: np.ndarray) -> bool:
-    return bool(abs(values.mean()) > _CONTRADICTED * values.std())
 
 
 def _truncated(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -86,9 +72,8 @@ def _truncated(values: np.ndarray, low: float, high: float) -> np.ndarray:
     if low == high or not deviation or ((values >= low) & (values <= high)).all():
         return values.clip(low, high)
     quantiles = (np.argsort(np.argsort(values)) + 0.5) / len(values)
-    return truncnorm.ppf(quantiles, (low - mean) / deviation, (high - mean) / deviation, mean, deviation).clip(
-        low, high
-    )
+    bounds = (low - mean) / deviation, (high - mean) / deviation
+    return truncnorm.ppf(quantiles, *bounds, mean, deviation).clip(low, high)
 
 
 def _conditioned(draws: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
