@@ -1,7 +1,8 @@
 """Accuracy on real plants, through the real commands, with plant files that hold only the required keys.
 
 Each case is trained up to its `test_start` and backtested from its origins; `score.py`, beside the cases,
-does the scoring. `--ablation` trains again with one part switched off at a time.
+does the scoring. Every case is scored with no plan, and those whose inputs answer nothing also with their plan.
+`--ablation` trains again with one part switched off at a time.
 """
 
 import argparse
@@ -37,19 +38,22 @@ def plantcast(*arguments):
         sys.exit(done.stdout + done.stderr)
 
 
-def run_case(folder, work, keys):
-    """The forecasts of the registered model, and the seconds that training took."""
+def train(folder, work, keys):
+    """The case, and the seconds that training took."""
     case = json.loads((folder / "case.json").read_text())
-    area = {"source": str(folder.absolute() / "data.csv.gz"), "time": "time", "controls": case["inputs"]}
+    area = {"source": str(folder.absolute() / "data.csv.gz"), "time": "time", case["role"]: case["inputs"]}
     area |= {key: case[key] for key in ("step", "horizon", "targets")}
-    plant, origins, out = work / "plant.yaml", work / "origins.txt", work / "forecasts.csv"
-    plant.write_text(yaml.safe_dump({"plant": "cases", "areas": {folder.name: area | keys}}))
-    origins.write_text("\n".join(case["origins"]))
+    (work / "plant.yaml").write_text(yaml.safe_dump({"plant": "cases", "areas": {folder.name: area | keys}}))
+    (work / "origins.txt").write_text("\n".join(case["origins"]))
     started = time.perf_counter()
-    plantcast("train", plant, "--until", case["test_start"])
-    seconds = time.perf_counter() - started
-    plantcast("backtest", plant, "--area", folder.name, "--model", "challenger", "--origins", origins, "--out", out)
-    return pd.read_csv(out), seconds
+    plantcast("train", work / "plant.yaml", "--until", case["test_start"])
+    return case, time.perf_counter() - started
+
+
+def backtest(work, *options):
+    files = "--origins", work / "origins.txt", "--out", work / "forecasts.csv"
+    plantcast("backtest", work / "plant.yaml", "--model", "challenger", *files, *options)
+    return pd.read_csv(work / "forecasts.csv")
 
 
 def without_network(folder, work):
@@ -57,7 +61,7 @@ def without_network(folder, work):
     from plantcast import open_model
 
     model = open_model(work / "plant.yaml", folder.name, "challenger")
-    model.forecaster.model.network.correction_weight[:] = 0
+    model.forecaster.network.correction_weight[:] = 0
     return model.backtest(work / "origins.txt").table
 
 
@@ -82,22 +86,25 @@ def main():
         os.environ["PLANTCAST_HOME"] = str(work / "home")
         for label, keys in (runs | (ABLATIONS if options.ablation else {})).items():
             for folder in folders:
-                forecasts, seconds = run_case(folder, work, keys)
-                rows.append({"run": label, "case": folder.name, "seconds": seconds} | scorer.score(folder, forecasts))
-                print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
-                if not keys:
-                    rows.append(
-                        {"run": "no network", "case": folder.name} | scorer.score(folder, without_network(folder, work))
-                    )
+                case, seconds = train(folder, work, keys)
+                on_plan = "plan" in case["tracks"]
+                track = "no-plan" if "no-plan" in case["tracks"] else "no plan, on the plan track's other cases"
+                forecasts = {(track, label): backtest(work, "--no-plan")}
+                forecasts |= {("plan", label): backtest(work)} if on_plan else {}
+                forecasts |= {("plan", "no network"): without_network(folder, work)} if on_plan and not keys else {}
+                for (track, run), table in forecasts.items():
+                    names = {"track": track, "run": run, "case": folder.name, "seconds": seconds}
+                    rows.append(names | scorer.score(folder, table))
+                    print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
 
-    results = pd.DataFrame(rows)
-    for measure in ("relative_mae", "coverage", "relative_winkler", "seconds"):
-        table = results.pivot_table(measure, "run", "case", sort=False)
-        if measure.startswith("relative"):
-            table["geometric mean"] = np.exp(np.log(table).mean(axis=1))
-        else:
-            table["mean"] = table.mean(axis=1)
-        print(f"\n{measure}\n{table.round(0 if measure == 'seconds' else 3).to_string(index_names=False)}")
+    for track, results in pd.DataFrame(rows).groupby("track"):
+        for measure in ("relative_mae", "coverage", "relative_winkler", "seconds"):
+            table = results.pivot_table(measure, "run", "case", sort=False)
+            if measure.startswith("relative"):
+                table["geometric mean"] = np.exp(np.log(table).mean(axis=1))
+            else:
+                table["mean"] = table.mean(axis=1)
+            print(f"\n{track}: {measure}\n{table.round(0 if measure == 'seconds' else 3).to_string(index_names=False)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""`recommend` in closed loop on the simulated gibbsite plant, against holding the controls and PI control.
+"""`recommend` in closed loop on simulated plants, against holding the controls and PI control.
 
-For each seed, operators run area 6 for ten years and `plantcast train` fits the default model. Every controller then
+`single_loop.py` has the plants `operator` and `pi_set_points`. On `gibbsite`, for each seed, operators run area 6 for ten years and `plantcast train` fits the default model. Every controller then
 takes over the same plant for two years, under the same disturbances, and sees only noisy measurements. Scores are of
 the true values. The PI gains are tuned on the very run that they are scored on, which favours them.
 """
@@ -21,12 +21,15 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import single_loop
+
 from plantcast.api import open_model
 from plantcast.simulation.gibbsite import CONTROLS, START, TRAINS, WARM_UP_DAYS, Refinery, record
 from plantcast.simulation.operators import F45_AIM, MOVE_RULES
 from plantcast.simulation.precipitation import NOMINAL
 from plants import forget_servers
 
+PLANTS = ("gibbsite", "operator", "pi_set_points")
 AREA, PAST_DAYS, DAYS = "area6", 3653, 730
 STEADY = {tag: NOMINAL[tag] * (TRAINS[AREA] if tag == "Q" else 1) for tag in CONTROLS}
 GAINS, RESET_DAYS = (0.2, 0.5, 1.0, 1.5, 2.0, 3.0, 4.5, 7.0), (30, 100, 300, 1000, np.inf)
@@ -120,17 +123,23 @@ def compare(plant, model, every, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104, 105])
-    parser.add_argument("--every", type=int, default=3, help="days between plans")
+    parser.add_argument("--every", type=int, default=3, help="days between plans, on gibbsite")
+    parser.add_argument("--plants", nargs="+", choices=PLANTS, default=PLANTS)
     options = parser.parse_args()
     forget_servers()
-    tables, seconds = {}, []
-    with tempfile.TemporaryDirectory() as temporary:
+    for name in options.plants:
+        tables, seconds = {}, []
         for seed in options.seeds:
-            plant = Plant(seed)
-            tables[seed] = compare(plant, trained_model(plant, Path(temporary, str(seed))), options.every, seconds)
-            print(f"Seed {seed} (simulated)\n{tables[seed].round(3).to_string(na_rep='')}\n", flush=True)
-    print(f"Mean\n{pd.concat(tables).groupby(level=1, sort=False).mean().iloc[:, :4].round(3).to_string()}")
-    print(f"recommend took {np.median(seconds):.2f} s (median) and {max(seconds):.2f} s at most.")
+            if name == "gibbsite":
+                with tempfile.TemporaryDirectory() as temporary:
+                    model = trained_model(plant := Plant(seed), Path(temporary))
+                    tables[seed] = compare(plant, model, options.every, seconds)
+            else:
+                tables[seed] = single_loop.compare(getattr(single_loop, name), seed, seconds)
+            print(f"{name}, seed {seed} (simulated)\n{tables[seed].round(3).to_string(na_rep='')}\n", flush=True)
+        means = pd.concat(tables).groupby(level=1, sort=False).mean().iloc[:, :4]
+        print(f"{name}, mean\n{means.round(3).to_string()}")
+        print(f"recommend took {np.median(seconds):.2f} s (median) and {max(seconds):.2f} s at most.\n")
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ from scipy.signal import lfilter
 
 from plantcast.config import TagRules
 from plantcast.control.recommend import RecommendOptions, recommend
-from plantcast.errors import ConfigError, DataError
+from plantcast.errors import ConfigError, DataError, ModelError
 from plantcast.forecaster.context import ForecastContext
-from plants import fit, tank
+from plants import as_model, fit, tank
 
 RECORDS = tank()[:800].astype(float)
 PRESENT = RECORDS["valve"].iloc[-1]
@@ -92,13 +92,16 @@ def test_a_control_whose_effect_the_records_cannot_show_is_named_and_left_alone(
     fitted, records = loop
     result = advise(fitted, "y=3.5", records=records)
     notes = " ".join(result.notes)
-    assert "effect of trim: it only ever moved in answer to y" in notes
+    assert "effect of trim: it was only ever moved by a fixed law, in answer to y" in notes
     assert "effect of idle: it barely moved" in notes
-    assert "no effect of fan" in notes and "rain, so they hold" in notes and "heat" not in notes
+    assert "no effect of fan" in notes and "run as usual: rain" in notes and "heat" not in notes
     assert (result.plan != records[list(result.plan)].iloc[-1]).any().to_dict() == {
         "heat": True, "trim": False, "idle": False, "fan": False,
     }  # fmt: skip
-    assert "only because it was chosen" in " ".join(advise(fitted, "y=3.5", records=records, controls="trim").notes)
+    with pytest.raises(ModelError, match="trim cannot be moved"):
+        advise(fitted, "y=3.5", records=records, controls="trim")
+    # With the loop on `trim` closed, as no plan can open it
+    assert as_model(fitted[0]).responses().table["gain"][0] == pytest.approx(0.05 / 0.55, rel=0.1)
 
 
 def test_a_recommended_plan_is_a_plan_file_but_a_partial_or_misspelt_one_is_not(loop):
@@ -116,11 +119,11 @@ def test_a_very_distant_goal_still_moves_the_plan(fitted):
     assert advise(fitted, "level>=1e7").plan["valve"].max() > 78
 
 
-def test_a_faulty_reading_does_not_hide_feedback_and_a_constant_control_may_be_chosen(loop):
+def test_a_faulty_reading_does_not_hide_feedback_and_known_tags_may_be_given_in_part(loop):
     records = loop[1].assign(idle=5.0)
     records.loc[records.index[500], "trim"] = 500
     fitted = fit(records, targets=["y"], controls=["heat", "trim", "idle"], known=["rain", "fan"], search={"trials": 1})
     assert "in answer to y" in fitted[0].controls["trim"].unidentifiable_reason
     known = tank(1206)[1200:].assign(rain=50.0)[["rain"]]
-    result = advise(fitted, "y=3.5", records=records.assign(idle=7.0), controls=["heat", "idle"], known=known)
-    assert result.plan["idle"].between(5, 7).all() and "No plan was given for fan," in " ".join(result.notes)
+    result = advise(fitted, "y=3.5", records=records.assign(idle=7.0), controls=["heat"], known=known)
+    assert (result.plan["idle"] == 7).all() and "hold their last values: fan" in " ".join(result.notes)

@@ -109,7 +109,7 @@ def test_recommend_moves_the_right_way_and_gives_the_chance():
     advice = model.recommend(f"y>={held['forecast'] + 0.7}", records=case.records)
     assert advice.plan["u"].iloc[-8] > case.records["u"].iloc[-1] + 0.3
     assert advice.met == {"y": True}
-    assert advice.chance["y"] == pytest.approx(0.5, abs=0.1)
+    assert advice.chance["y"] > 0.45
     inside = model.recommend(f"y={held['lower']}..{held['upper']}", records=case.records, move_cost=100)
     assert inside.chance["y"] == pytest.approx(0.8, abs=0.04)
 

@@ -23,7 +23,7 @@ def level(comparison, plan):
 def test_a_short_form_and_its_table_give_the_forecast_commands_numbers(context, fitted):
     plan = pd.DataFrame({"valve": RECORDS["valve"].iloc[-1] + 2}, context.times)
     comparison = what_if(context, {"short": "valve=+2", "table": plan})
-    for name, given in {"hold": None, "short": plan, "table": plan}.items():
+    for name, given in {"hold": plan - 2, "short": plan, "table": plan}.items():
         rows = comparison.forecasts[comparison.forecasts["plan"] == name].drop(columns="plan").reset_index(drop=True)
         pd.testing.assert_frame_equal(rows, forecast(fitted[0], RECORDS, given).table)
     assert comparison.summary().query("tag == 'level'")["end_change"].tolist() == pytest.approx([0, 4, 4], abs=0.4)
@@ -37,7 +37,7 @@ def test_a_later_change_moves_nothing_before_it(context):
 
 
 def test_it_says_what_holds_and_what_leaves_the_trained_range(context):
-    assert "hold their last values: valve" in what_if(context, {}).notes[0]
+    assert "valve hold their last values" in what_if(context, {}).notes[0]
     assert "In 'wide', valve is outside" in what_if(context, {"wide": "valve=95"}).notes[-1]
 
 

@@ -71,8 +71,8 @@ def test_a_step_in_the_plan_moves_the_forecast_three_steps_later_and_not_before(
     np.testing.assert_allclose(change, [0, 0, 0, 0, 20, 20], atol=0.7)
 
 
-def test_without_a_plan_the_controls_hold_and_a_note_says_so(forecaster):
-    result = forecast(forecaster, PAST)
+def test_the_controls_hold_if_asked_to_and_a_note_says_so(forecaster):
+    result = as_model(forecaster).forecast(records=PAST, hold=True)
     assert_same(result, forecast(forecaster, PAST, HELD))
     assert "hold their last values: valve" in result.notes[0]
 
@@ -157,7 +157,7 @@ def test_intervals_cover_their_level_at_near_and_far_steps(seed, level, unmeasur
     random, calm = np.random.default_rng(seed), np.ones((3000, 2))
     errors, fresh = random.laplace(size=(2, 3000, 40, 2)) * np.sqrt(np.arange(1, 41))[:, None] * [1, 100]
     errors[random.random(errors.shape) < unmeasured] = np.nan
-    points = PointForecast(np.zeros_like(fresh), 0 * calm, calm)
+    points = PointForecast(np.zeros_like(fresh), 0 * calm, calm, 0 * fresh, 0 * fresh)
     lower, upper = Intervals.calibrate(level, points, errors).around(points)
     np.testing.assert_allclose(((lower <= fresh) & (fresh <= upper)).mean(axis=0), level, atol=0.09)
 
@@ -166,7 +166,7 @@ def test_intervals_widen_with_the_move_only_where_errors_do():
     random = np.random.default_rng(0)
     moves = np.repeat(random.choice([0.1, 3.0], (4000, 1, 2)), 5, axis=1)
     errors = random.normal(size=moves.shape) * np.stack([1 + moves[..., 0], np.ones((4000, 5))], axis=-1)
-    points = PointForecast(moves, np.zeros((4000, 2)), np.ones((4000, 2)))
+    points = PointForecast(moves, np.zeros((4000, 2)), np.ones((4000, 2)), 0 * moves, moves)
     intervals = Intervals.calibrate(0.8, points, moves + errors)
     assert (intervals.move_widths[:, 0] > 0).all() and (intervals.move_widths[:, 1] == 0).all()
 

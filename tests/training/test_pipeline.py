@@ -109,6 +109,8 @@ def test_the_gaussian_process_catches_a_nonlinear_response():
     records = tank(1500)
     records["level"] = 20 * np.sin(records["valve"] / 8) + 0.2 * records["feed"]
     assert base_error(records)[0] < 0.3 * base_error(records, analogues=False)[0]
+    dataset = choose_cleaning(make_table(records, area := make_area(targets=["level"])), area)
+    assert dataset.identify().controls["valve"].unidentifiable_reason is None
 
 
 def test_without_its_parts_the_base_holds_the_present_level():

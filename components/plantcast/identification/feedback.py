@@ -146,16 +146,25 @@ class _Tests:
             return 1
         if correlation < _STRONG_CORRELATION:
             return -1 if corrects and source < len(signals.schema.targets) else 0
-        is_open = not (corrects or lagged) and evidence > -_LIKELY and correlation < _TIED_CORRELATION
-        return 1 if is_open and self._drives(control, source) else -1
+        is_target, moved = source < len(signals.schema.targets), signals.moves(control)[rows] != 0
+        # A curved response leaves errors that rise with the move, and then the evidence leans the wrong way.
+        if corrects or lagged or correlation > _TIED_CORRELATION or evidence < -_LIKELY * (3 if is_target else 1):
+            return -1
+        jumps_with_it = is_target and signals.rests(control) and innovation[moved].var() > 2 * innovation[~moved].var()
+        return 1 if jumps_with_it or self._drives(control, source) else -1
 
     def _drives(self, control: int, source: int) -> bool:
         """Whether the control's past adds to the source's own in predicting it."""
         samples = self.signals.samples(source)
         rows, changes = samples.rows[samples.usable], samples.changes[samples.usable]
         alone, both = (lags_of(self.signals, rows, source, others) for others in ([], [control]))
-        ratio = (residuals(changes, alone).var() + 1e-30) / (residuals(changes, both).var() + 1e-30)
-        return bool(norm.isf(chi2.sf(len(rows) * np.log(ratio), both.shape[1] - alone.shape[1])) > _SURE)
+        return gain_in_fit(changes, alone, both) > _SURE
+
+
+def gain_in_fit(values: np.ndarray, fewer: np.ndarray, more: np.ndarray) -> float:
+    """How much better `more` columns explain `values` than `fewer` do, as a normal deviate."""
+    ratio = (residuals(values, fewer).var() + 1e-30) / (residuals(values, more).var() + 1e-30)
+    return float(norm.isf(chi2.sf((len(values) - more.shape[1]) * np.log(ratio), more.shape[1] - fewer.shape[1])))
 
 
 def _correlation(pair: np.ndarray) -> float:

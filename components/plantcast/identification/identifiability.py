@@ -5,8 +5,8 @@ import numpy as np
 from ..forecaster.control_stats import UsualChange
 from ..models.linear.features import fitted_steps
 from ..utils.names import listing
-from .feedback import Structure
-from .signals import Signals, lags_of, residuals
+from .feedback import Structure, gain_in_fit
+from .signals import Signals, lag_edges, lag_sums, lags_of, residuals
 
 _MIN_MOVES = 3
 _MIN_RANGE = 0.002  # of the control's level
@@ -15,6 +15,7 @@ _FAST = 0.35  # the share of a response that has come after one step
 _AT_ONCE = 0.08  # and the share that may have come within the step
 _WIDE = 0.25  # the standard deviation of a response, as a share of it
 _NEGLIGIBLE = 0.1  # deviations of a target, for one of a control
+_PLAIN = 12.0  # as a normal deviate
 _TEST_MOVES = 8
 _USUAL_SHARE, _USUAL_MARGIN = 0.999, 1.2
 
@@ -52,6 +53,7 @@ def reason_in_moves(signals: Signals, structure: Structure, control: int, allowe
 def reason_in_responses(signals: Signals, structure: Structure, control: int, draws: np.ndarray) -> str | None:
     """From the responses that were fitted: [targets, draws, lags], scaled."""
     schema, feedback = signals.schema, structure.feedback[control]
+    declared = schema.responses.get(schema.columns[control]) or schema.loop_of(schema.columns[control])
     draws = draws[..., : max(schema.horizon, 8)]
     curves = np.median(draws, axis=1)
     sizes, deviations = np.abs(curves).mean(axis=1), draws.std(axis=1).mean(axis=1)
@@ -65,7 +67,23 @@ def reason_in_responses(signals: Signals, structure: Structure, control: int, dr
         return None
     if sources := listing(schema.columns[each] for each in feedback.answers):
         return f"it moved in answer to {sources}, and too little on its own"
-    return None if (deviations < _NEGLIGIBLE).all() else "it moved too little for its effect to stand out from noise"
+    if (deviations < _NEGLIGIBLE).all() or (not declared and _has_direct_effect(signals, structure, control)):
+        return None
+    return "it moved too little for its effect to stand out from noise"
+
+
+def _has_direct_effect(signals: Signals, structure: Structure, control: int) -> bool:
+    """Whether it clearly moves a target in any way. A direct model can follow a curve that no step response does."""
+    values, edges = signals.filled(control), lag_edges(0, signals.schema.horizon, 2.5)
+    hinges = [np.maximum(values, knot) for knot in np.unique(np.quantile(values, np.arange(6) / 6))]
+    others = [each for each in signals.controls if each != control and not structure.feedback[each].answers]
+    for target in range(len(signals.schema.targets)):
+        samples = signals.samples(target)
+        past = lags_of(signals, rows := samples.rows[samples.usable], target, others)
+        both = np.hstack([past, *(lag_sums(each, rows, edges) for each in hinges)])
+        if len(rows) > 3 * both.shape[1] and gain_in_fit(samples.changes[samples.usable], past, both) > _PLAIN:
+            return True
+    return False
 
 
 def step_test(signals: Signals, control: int) -> str:

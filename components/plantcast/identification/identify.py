@@ -65,16 +65,21 @@ def through_responses(schema: TableSchema, feedback: tuple[str, ...]) -> tuple[s
 def _estimates(
     signals: Signals, structure: Structure, controls: list[int], allowed: np.ndarray | None
 ) -> list[_Estimate]:
+    schema = signals.schema
+    in_moves = {each: reason_in_moves(signals, structure, each, allowed) for each in signals.controls}
+    # No plan can hold a control that is only known under its fixed law, so the others are identified with it at work.
+    closed = [each for each, reason in in_moves.items() if reason and structure.feedback[each].answers]
+    closed = [each for each in closed if not schema.responses.get(schema.columns[each])]
+
     def of_target(target: int) -> tuple[np.ndarray, np.ndarray]:
-        return step_responses(signals, structure, target, response_length(signals.schema), allowed)
+        return step_responses(signals, structure, target, response_length(schema), closed, allowed)
 
     by_target, found = parallel_map(of_target, range(len(signals.schema.targets))), []
     for control in controls:
         place = signals.controls.index(control)
         draws, curvatures = (np.array([each[place] for each in part]) for part in zip(*by_target, strict=True))
-        in_moves = reason_in_moves(signals, structure, control, allowed)
-        reason = in_moves or reason_in_responses(signals, structure, control, draws)
-        found.append(_Estimate(draws, curvatures, reason, was_excited=not in_moves))
+        reason = in_moves[control] or reason_in_responses(signals, structure, control, draws)
+        found.append(_Estimate(draws, curvatures, reason, was_excited=not in_moves[control]))
     return found
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 
-from .equation import DRAWS, Equation, Input, fit_equation
+from .equation import DRAWS, Input, fit_equation
 from .feedback import Structure
 from .signals import Signals, lag_edges
 
@@ -24,19 +24,16 @@ class StepResponses(NamedTuple):
 
 
 def step_responses(
-    signals: Signals, structure: Structure, target: int, lags: int, allowed: np.ndarray | None = None
+    signals: Signals, structure: Structure, target: int, lags: int, closed: list[int], allowed: np.ndarray | None
 ) -> StepResponses:
-    """Other controls and known tags stand still. `allowed` marks the rows to fit on."""
-    controls, tags = signals.controls, [target, *structure.predictors[target]]
-    simulated = [
-        column
-        for column in tags
-        if column not in signals.planned and signals.samples(column, allowed).usable.sum() >= _MIN_SAMPLES
-    ]
-    if target not in simulated:
-        return StepResponses(
-            np.random.default_rng(0).normal(size=(len(controls), DRAWS, 1)).repeat(lags + 1, 2), np.zeros(len(controls))
-        )
+    """Other planned tags stand still, but for the controls in `closed` loops. `allowed` marks the rows to fit on."""
+    controls, tags = signals.controls, [target, *structure.predictors[target], *closed]
+    stepped = [column for column in controls if column not in closed]
+    simulated = [column for column in tags if column in closed or column not in signals.planned]
+    simulated = [column for column in simulated if signals.samples(column, allowed).usable.sum() >= _MIN_SAMPLES]
+    if target not in simulated or not stepped:
+        unknown = np.random.default_rng(0).normal(size=(len(controls), DRAWS, 1))
+        return StepResponses(unknown.repeat(lags + 1, axis=2), np.zeros(len(controls)))
 
     size = next_fast_len(2 * lags + 2, real=True)
     damping = _WRAPPED ** (np.arange(lags + 1) / size)
@@ -44,16 +41,17 @@ def step_responses(
     driven = np.zeros((*between.shape[:3], len(controls)), np.complex128)
     curvatures = np.zeros((len(simulated), len(controls)))
     for row, column in enumerate(simulated):
-        others = [each for each in tags if each != column]
-        equation = _fit(signals, structure, column, others, lags, allowed, column == target)
+        sources, is_target = [*stepped, *(each for each in tags if each != column)], column == target
+        inputs = [_input(signals, structure, each, column, lags, each in stepped, is_target) for each in sources]
+        equation = fit_equation(signals.samples(column, allowed), inputs, lags, both_forms=is_target)
         # Each equation has draws of its own, but opposite pairs stay together.
         order = np.random.default_rng(row).permutation(np.arange(DRAWS).reshape(-1, 2)).ravel()
-        for source, weights in zip([*controls, *others, column], [*equation.inputs, equation.own], strict=True):
-            if source in controls:
+        for source, weights in zip([*sources, column], [*equation.inputs, equation.own], strict=True):
+            if source in stepped:
                 driven[:, :, row, controls.index(source)] = rfft(weights[order] * damping, size)
             elif source in simulated:
                 between[:, :, row, simulated.index(source)] = rfft(weights[order] * damping, size)
-        curvatures[row] = equation.curvatures[: len(controls)]
+        curvatures[row, np.isin(controls, stepped)] = equation.curvatures[: len(stepped)]
 
     # [draws, frequencies, tags, controls]: what reaches the target by way of each tag's equation
     to_target = np.linalg.solve((np.eye(len(simulated)) - between).swapaxes(2, 3), np.eye(len(simulated), 1))
@@ -64,29 +62,13 @@ def step_responses(
     return StepResponses(paths.sum(axis=2).transpose(2, 0, 1), curvature.clip(-0.5, 0.5))
 
 
-def _fit(
-    signals: Signals,
-    structure: Structure,
-    column: int,
-    others: list[int],
-    lags: int,
-    allowed: np.ndarray | None,
-    is_target: bool,
-) -> Equation:
-    """A control has a term for the same step only where it cannot be the effect."""
-    inputs = []
-    for control, feedback in structure.feedback.items():
-        at_once = column in feedback.moves_at_once or not feedback.answers
-        inputs.append(
-            Input(
-                signals.filled(control),
-                lag_edges(int(not at_once), lags, 1.2 if is_target else 1.4),
-                True,
-                not is_target,
-            )
-        )
-    inputs += [
-        Input(signals.filled(each), lag_edges(int(each not in signals.planned), lags, 1.4), False, not is_target)
-        for each in others
-    ]
-    return fit_equation(signals.samples(column, allowed), inputs, lags, is_target)
+def _input(
+    signals: Signals, structure: Structure, source: int, column: int, lags: int, is_stepped: bool, is_target: bool
+) -> Input:
+    """A source has a term for the same step only where it cannot be the effect."""
+    if feedback := structure.feedback.get(source):
+        at_once = is_stepped and (column in feedback.moves_at_once or not feedback.answers)
+    else:
+        at_once = source in signals.planned
+    edges = lag_edges(int(not at_once), lags, 1.2 if is_stepped and is_target else 1.4)
+    return Input(signals.filled(source), edges, is_control=is_stepped, optional=not is_target)
