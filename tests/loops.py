@@ -25,6 +25,7 @@ class Case(NamedTuple):
     feedback: bool = True
     controls: tuple = ("u",)
     step: float = 1.0  # the size of step that the response is for
+    mean_gain: float | None = None  # where it differs from the gain at the last record
 
 
 class Lag:
@@ -136,7 +137,8 @@ def curved(random, rows):
 
     lag, law, wanted = Lag(1.5, 5, 1), Pi(0.35, 6, limit=2.5), steps(random, rows, 60, 1.0)
     u, y = simulate(lambda u: lag(valve(u)), lambda t, u, y: law(wanted[t] - y[t]), upset(random, rows, 0.08))
-    return Case(table(u=u, y=y), response(Lag(1.5, 5, 1)) * (valve(u[-1] + 0.5) - valve(u[-1])) / 0.5, step=0.5)
+    true = response(Lag(1.5, 5, 1)) * (valve(u[-1] + 0.5) - valve(u[-1])) / 0.5
+    return Case(table(u=u, y=y), true, step=0.5, mean_gain=1.5 * np.exp(0.5 * u.mean()))
 
 
 def level(random, rows):
@@ -302,7 +304,7 @@ def response_error(found, true):
 
 
 class Found(NamedTuple):
-    """In plant units, for the case's step from its last record."""
+    """In plant units. The curve is for the case's step from its last record, and the band for the mean level."""
 
     stats: ControlStats
     curve: np.ndarray
@@ -320,6 +322,8 @@ def identified(case, **keys):
     controls, responses = dataset.identify()
     center, spread = dataset.preprocessor.statistics[:2]
     midway = (case.records["u"].iloc[-1] + case.step / 2 - center[1]) / (spread[1] or 1)
-    per_unit = spread[0] / (spread[1] or 1) * (1 + 2 * responses.curvatures[0, 0] * midway)
-    bands = np.array([responses.curves, responses.lower, responses.upper])[:, 0, 0] * per_unit
-    return Found(controls["u"], *responses.by_step(bands, responses.lags[-1] + 1), responses.contradictions)
+    bands = np.array([responses.curves, responses.lower, responses.upper])[:, 0, 0] * spread[0] / (spread[1] or 1)
+    curve, lower, upper = responses.by_step(bands, responses.lags[-1] + 1)
+    return Found(
+        controls["u"], curve * (1 + 2 * responses.curvatures[0, 0] * midway), lower, upper, responses.contradictions
+    )

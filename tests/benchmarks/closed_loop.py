@@ -1,8 +1,9 @@
 """`recommend` in closed loop on simulated plants, against holding the controls and PI control.
 
-`single_loop.py` has the plants `operator` and `pi_set_points`. On `gibbsite`, for each seed, operators run area 6 for ten years and `plantcast train` fits the default model. Every controller then
-takes over the same plant for two years, under the same disturbances, and sees only noisy measurements. Scores are of
-the true values. The PI gains are tuned on the very run that they are scored on, which favours them.
+`single_loop.py` has the plants `operator` and `pi_set_points`. On `gibbsite`, operators run area 6 for ten years and
+`plantcast train` fits the default model. Every controller then takes over the same plant for two years, under the
+same disturbances, and sees only noisy measurements. Scores are of the true values. The PI gains are tuned on the
+very run that they are scored on, which favours them.
 """
 
 import argparse

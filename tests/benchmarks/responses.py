@@ -17,7 +17,7 @@ def measure(plant, seed):
     row = {"plant": plant.__name__, "identifiable": case.identifiable, "feedback": found.stats.feedback}
     if found.stats.unidentifiable_reason:
         return row | {"refused": True}
-    held = found.lower[-1] <= case.response[len(found.curve) - 1] <= found.upper[-1]
+    held = found.lower[-1] <= (case.mean_gain or case.response[len(found.curve) - 1]) <= found.upper[-1]
     return row | {"refused": False, "error": response_error(found.curve, case.response), "held": float(held)}
 
 
@@ -36,9 +36,8 @@ def main():
     )
     print(f"Simulated plants, {len(seeds)} seeds each\n{table.round(2).to_string(na_rep='')}")
     errors, held = runs["error"].dropna(), runs["held"].mean()
-    print(
-        f"Median error {errors.median():.3f}; over 0.2 in {(errors > 0.2).sum()} of {len(errors)}; bands held {held:.1%}."
-    )
+    print(f"Median error {errors.median():.3f}; over 0.2 in {(errors > 0.2).sum()} of {len(errors)}.")
+    print(f"The 90% bands held {held:.1%} of the gains.")
 
 
 if __name__ == "__main__":

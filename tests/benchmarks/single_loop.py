@@ -46,13 +46,14 @@ class Loop:
         return {"deviation": deviation, "travel a step": np.abs(np.diff(u[PAST - 1 :])).mean()}
 
 
-def pi_controller(loop, gain, reset_steps):
+def pi_controller(loop, gain, reset_steps, wait):
+    """A plan starts one step after its origin. With a `wait` of 1, PI acts on the same measurements as a plan."""
     law = Pi(gain, reset_steps)
-    return lambda t, u, y: loop.u[PAST - 1] + law(loop.wanted[t] - y[t])
+    return lambda t, u, y: loop.u[PAST - 1] + law(loop.wanted[t - wait] - y[t - wait])
 
 
 def recommending(loop, model, seconds):
-    """It plans at every step. A plan starts a step after its origin, so it acts one step later than PI does."""
+    """It plans at every step."""
     planned = loop.u[PAST - 1]
 
     def law(t, u, y):
@@ -70,6 +71,8 @@ def compare(recorded_under, seed, seconds):
     loop = Loop(recorded_under, seed)
     records = table(u=loop.u[:PAST], y=loop.y[:PAST])
     model = plantcast.fit(records, targets=["y"], controls=["u"], horizon=HORIZON, progress=False)
-    tried = [loop.run(pi_controller(loop, *pair)) for pair in product(GAINS, RESET_STEPS)]
-    results = {"hold": loop.run(lambda t, u, y: u[t - 1]), "PI": min(tried, key=lambda each: each["deviation"])}
+    results = {"hold": loop.run(lambda t, u, y: u[t - 1])}
+    for name, wait in (("PI", 1), ("PI, a step sooner", 0)):
+        tried = [loop.run(pi_controller(loop, *pair, wait)) for pair in product(GAINS, RESET_STEPS)]
+        results[name] = min(tried, key=lambda each: each["deviation"])
     return pd.DataFrame(results | {"recommend": loop.run(recommending(loop, model, seconds))}).T

@@ -13,6 +13,7 @@ from ..models.budget import MAX_RESPONSE_PARAMETERS
 from ..utils.state import State
 
 BAND = 0.9  # the chance that a band claims to hold the true response
+_CURVED_DEVIATION = 0.3  # as a share of what a curvature adds: a parabola is only an approximation
 _ARRAYS = ("lags", "curves", "lower", "upper", "curvatures", "ranges")
 
 
@@ -60,7 +61,7 @@ class Responses:
     def effects(self, data: ModelInputs) -> np.ndarray:
         """[rows, targets]: what the controls add. What comes after the horizon is the ensemble's to learn."""
         total = np.zeros((len(data.inputs), len(self.schema.targets)))
-        for control, target, acting in self._acting(data):
+        for control, target, acting, _ in self._acting(data):
             moves = np.convolve(acting - acting[0], self._impulses[control, target])[: len(acting)]
             total[:, target] += moves + acting[0] * self._impulses[control, target].sum()
         return total
@@ -79,19 +80,21 @@ class Responses:
         horizon = self.schema.horizon
         variances, waits = np.zeros((len(origins), horizon, len(self.schema.targets))), np.arange(horizon)
         waits = waits - waits[:, None]  # [step of the move, step of its effect]
-        for control, target, acting in self._acting(data):
-            moves = np.diff(acting[origins[:, None] + np.arange(horizon + 1)])
-            variances[..., target] += (moves @ np.triu(self._deviations[control, target][waits])) ** 2
+        curves, rows = self.by_step(self.curves, horizon), origins[:, None] + np.arange(horizon + 1)
+        for control, target, acting, curved in self._acting(data):
+            for values, by_lag in ((acting, self._deviations), (curved, _CURVED_DEVIATION * curves)):
+                variances[..., target] += (np.diff(values[rows]) @ np.triu(by_lag[control, target][waits])) ** 2
         return np.sqrt(variances)
 
-    def _acting(self, data: ModelInputs) -> list[tuple[int, int, np.ndarray]]:
-        found: list[tuple[int, int, np.ndarray]] = []
+    def _acting(self, data: ModelInputs) -> list[tuple[int, int, np.ndarray, np.ndarray]]:
+        """For each pair with a response: the control as it acts on that target, and the curved part of that."""
+        found = []
         for control in map(self.schema.controls.index, self.applied):
             values = data.inputs[:, self.schema.planned_columns.start + control].astype(float)
             inside = values.clip(*self.ranges[control])
             for target in np.flatnonzero(self.upper[control].any(axis=1) | self.lower[control].any(axis=1)).tolist():
                 curved = self.curvatures[control, target] * inside * (2 * values - inside)
-                found.append((control, target, values + curved))
+                found.append((control, target, values + curved, curved))
         return found
 
     @cached_property
