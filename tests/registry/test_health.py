@@ -1,10 +1,12 @@
 # ruff: noqa: F811
+import pandas as pd
 import pytest
 
 from plantcast.app.monitoring import check_health, claim_retraining
+from plantcast.app.registered import scheduled_forecast
 from plantcast.app.status import area_status
 from plantcast.errors import ConfigError
-from plants import backtest
+from plants import as_model, backtest
 from production import RECORDS, strong, works  # noqa: F401
 
 DRIFTED = RECORDS.assign(feed=RECORDS["feed"].where(RECORDS.index < RECORDS.index[1100], RECORDS["feed"] + 8))
@@ -33,6 +35,16 @@ def test_kept_forecasts_are_scored_once_measurements_arrive(works):
     works.add_champion(strong())
     assert status(works) == "ok"
     assert check_health(works.area).scored.startswith("a backtest")
+
+
+@pytest.mark.parametrize("hold", [False, True])
+def test_scheduled_forecasts_are_compared_with_test_forecasts_that_had_no_plan_either(works, hold):
+    works.add_champion(strong())
+    for row in range(700, 760, 7):
+        works.write(RECORDS[:row], schedule={"hold": hold})
+        table = scheduled_forecast(works.area)[1]
+    pd.testing.assert_frame_equal(table, as_model(strong()[0]).forecast(records=RECORDS[:row], hold=hold).table)
+    assert check_health(works.area).checks[0].state == "ok"
 
 
 def test_retraining_is_opt_in_skips_bad_data_and_is_not_repeated(works):

@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,8 +15,8 @@ from plantcast.app.status import area_status
 from plantcast.errors import ConfigError, ModelError
 from plantcast.registry import aliases, packaging
 from plantcast.registry.runs import find_runs
-from plants import forecast
-from production import RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
+from plants import fit, forecast
+from production import PINNED, RECORDS, as_if_fitted_on, strong, weak, works  # noqa: F401
 
 
 def evidence(works, version):
@@ -38,6 +39,15 @@ def test_the_first_champion_is_judged_on_its_test_period_and_the_move_is_recorde
     assert move.who.startswith(getpass.getuser()) and "persistence" in move.why and pd.Timestamp(move.when).tz
     assert works.tags(1)["gate"].startswith("passed")
     assert works.promote()[0].reason == "nothing was changed"
+
+
+def test_a_random_walk_is_refused_although_its_control_gives_it_away(works):
+    random = np.random.default_rng(0)
+    walk = random.normal(size=len(RECORDS)).cumsum()
+    records = pd.DataFrame({"level": walk, "valve": np.roll(walk, 1) + random.normal(0, 0.1, len(walk))}, RECORDS.index)
+    works.write(records[1:], targets=["level"])
+    works.register(fit(records[1:], targets=["level"], **PINNED))
+    assert works.promote().outcome == "refused"
 
 
 def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_saw(works):

@@ -63,6 +63,17 @@ def test_every_form_of_body_gives_the_same_forecast(champions):
     assert "No plan" in client.post(ROUTE, json={"records": columns(PAST)}).json()["notes"][0]
 
 
+def test_with_no_plan_the_plant_runs_as_usual_unless_the_request_says_to_hold(champions):
+    client, model, body = client_for(champions), champions.loaded["tank"].model, {"records": columns(PAST)}
+    usual, held = (numbers(model.forecast(records=PAST, hold=hold).table) for hold in (False, True))
+    answers = [
+        client.post(ROUTE, json=body),
+        client.post(ROUTE, json=body | {"hold": True}),
+        client.post(f"{ROUTE}?hold=true", content=PAST.to_csv(), headers={"content-type": "text/csv"}),
+    ]
+    assert usual != held and [numbers(answer.json()["forecast"]) for answer in answers] == [usual, held, held]
+
+
 @pytest.mark.parametrize(
     ("body", "media", "code", "words"),
     [
@@ -109,6 +120,9 @@ def test_plans_and_the_report_are_those_of_the_python_api(champions):
     answer = client.post("/areas/tank/recommend", json=body | {"goals": ["level=110"], "rates": ["valve=30"]}).json()
     expected = model.recommend("level=110", rates="valve=30", records=PAST)
     assert [row["valve"] for row in answer["plan"]] == expected.plan["valve"].tolist() and answer["met"] == expected.met
+    assert answer["chance"] == expected.chance
+    gains = [row["gain"] for row in client.get("/areas/tank/responses").json()["responses"]]
+    assert gains == model.responses().table["gain"].tolist() == pytest.approx([2, 0.1], rel=0.1)
     refused = client.post("/areas/tank/recommend", json=body | {"goals": ["levl=1"]})
     assert refused.status_code == 422 and "Did you mean 'level'" in refused.json()["detail"]
     assert "It is the champion" in client.get("/areas/tank/report").text
@@ -212,7 +226,13 @@ def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works, commands)
 
     works.store.make_default()
     uri = f"models:/{works.name}@champion"
-    assert numbers(mlflow.pyfunc.load_model(uri).predict(pd.DataFrame(body))) == expected
+    loaded = mlflow.pyfunc.load_model(uri)
+    assert numbers(loaded.predict(pd.DataFrame(body))) == expected
+    for hold in (False, True):
+        assert commands.run(works.home, "forecast", works.file, "--out", out, *["--hold"] * hold).returncode == 0
+        table = loaded.predict(pd.DataFrame(columns(past)), params={"hold": hold})
+        assert numbers(table) == numbers(pd.read_csv(out, float_precision="round_trip"))
+        assert ("run as usual" in table.attrs["notes"][0]) != hold
     assert not re.search("plantcast|torch", Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text())
 
     with listen(0) as free:
