@@ -44,7 +44,7 @@ def test_scheduled_forecasts_are_compared_with_test_forecasts_that_had_no_plan_e
         works.write(RECORDS[:row], schedule={"hold": hold})
         table = scheduled_forecast(works.area)[1]
     pd.testing.assert_frame_equal(table, as_model(strong()[0]).forecast(records=RECORDS[:row], hold=hold).table)
-    assert check_health(works.area).checks[0].state == "ok"
+    assert check_health(works.area).checks[0].value < 4  # against those with a plan it is over 20
 
 
 def test_retraining_is_opt_in_skips_bad_data_and_is_not_repeated(works):

@@ -47,7 +47,7 @@ def test_a_random_walk_is_refused_although_its_control_gives_it_away(works):
     records = pd.DataFrame({"level": walk, "valve": np.roll(walk, 1) + random.normal(0, 0.1, len(walk))}, RECORDS.index)
     works.write(records[1:], targets=["level"])
     works.register(fit(records[1:], targets=["level"], **PINNED))
-    assert works.promote().outcome == "refused"
+    assert [decision.outcome for decision in works.promote()] == ["refused"]
 
 
 def test_an_old_champion_is_judged_on_the_part_of_the_test_period_that_it_never_saw(works):
