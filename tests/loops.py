@@ -232,6 +232,14 @@ def fast_plant(random, rows):
     return one_loop(random, rows, lambda t, u, y: law(wanted[t] - y[t]), lag=(2, 1.5, 0))
 
 
+def split_range(random, rows):
+    """One loop heats with `v` and cools with `u`."""
+    law, lag, wanted = Pi(0.4, 7), Lag(2.0, 6, 2), steps(random, rows, 80, 1.0)
+    output, y = simulate(lambda u: lag(max(u, 0.6 * u)), lambda t, u, y: law(wanted[t] - y[t]), upset(random, rows))
+    records = table(u=np.maximum(-output, 0), v=np.maximum(output, 0), y=y)
+    return Case(records, response(Lag(-1.2, 6, 2)), controls=("u", "v"))
+
+
 def fixed_law(random, rows):
     law = Pi(0.4, 6)
     return one_loop(random, rows, lambda t, u, y: law(-y[t]), identifiable=False)
@@ -241,6 +249,25 @@ def fixed_law_read_back(random, rows):
     """The record of `u` has noise, which looks like a test but never reached the plant."""
     case = fixed_law(random, rows)
     return case._replace(records=case.records.assign(u=case.records["u"] + random.normal(0, 0.03, rows)))
+
+
+def fixed_law_second_sensor(random, rows):
+    """The loop reads a better sensor than the one that is recorded, so `u` seems to lead `y`."""
+    case = fixed_law(random, rows)
+    return case._replace(records=case.records.assign(y=case.records["y"] + random.normal(0, 0.1, rows)))
+
+
+def fixed_law_on_change(random, rows):
+    case, stored = fixed_law(random, rows), [20.0]
+    for value in case.records["u"][1:]:
+        stored.append(value if abs(value - stored[-1]) > 0.1 else stored[-1])
+    return case._replace(records=case.records.assign(u=stored))
+
+
+def follower(random, rows):
+    """`u` follows a random walk, and does nothing to it."""
+    walk = random.normal(0, 0.2, rows).cumsum()
+    return Case(table(u=0.5 * walk, y=walk + random.normal(0, 0.1, rows)), np.zeros(400), identifiable=False)
 
 
 def pure_feedforward(random, rows):
@@ -285,8 +312,12 @@ CASES = [
     messy,
     on_off,
     fast_plant,
+    split_range,
     fixed_law,
     fixed_law_read_back,
+    fixed_law_second_sensor,
+    fixed_law_on_change,
+    follower,
     pure_feedforward,
     fixed_ratio,
     within_one_step,

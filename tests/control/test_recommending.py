@@ -111,7 +111,7 @@ def test_a_recommended_plan_is_a_plan_file_but_a_partial_or_misspelt_one_is_not(
     assert table["forecast"].tolist() == result.comparison.forecasts.query("plan != 'hold'")["forecast"].tolist()
     assert "rain" in notes[0]
     for plan in (result.plan.drop(columns="fan"), result.plan.assign(rian=50.0)):
-        with pytest.raises(DataError, match="not among the numeric columns of the plan"):
+        with pytest.raises(DataError, match=r"The plan lacks fan|not among the numeric columns of the plan"):
             context.forecast(plan)
 
 

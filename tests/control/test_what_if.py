@@ -37,7 +37,7 @@ def test_a_later_change_moves_nothing_before_it(context):
 
 
 def test_it_says_what_holds_and_what_leaves_the_trained_range(context):
-    assert "valve hold their last values" in what_if(context, {}).notes[0]
+    assert "hold their last values: valve" in what_if(context, {}).notes[0]
     assert "In 'wide', valve is outside" in what_if(context, {"wide": "valve=95"}).notes[-1]
 
 

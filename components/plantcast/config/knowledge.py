@@ -24,6 +24,8 @@ class KnownResponse(Section):
     @model_validator(mode="before")
     @classmethod
     def _take_a_sign_alone(cls, given: Any) -> Any:
+        if given is None:
+            raise ValueError("write `none` for no effect, or a sign, or keys such as `gain`")
         return {"sign": given.lower()} if isinstance(given, str) else given
 
     @model_validator(mode="after")

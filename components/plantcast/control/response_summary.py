@@ -9,6 +9,7 @@ from ..data.schema import TableSchema
 from ..errors import ConfigError
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.responses import BAND, Responses
+from ..utils.names import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,6 +57,9 @@ def summarise_responses(forecaster: Forecaster) -> ResponseSummary:
             curves.append(
                 pd.DataFrame(keys | {"step": np.arange(length) + 1, "response": curve, "lower": lower, "upper": upper})
             )
+    closed = [tag for tag, stats in forecaster.controls.items() if stats.feedback and stats.unidentifiable_reason]
+    if closed and len(closed) < len(schema.controls):
+        notes.append(f"A fixed law on {listing(closed)} stays at work when another control moves, and shapes its gain.")
     table = pd.DataFrame(rows)
     if (table["dead_time"].notna() & table["settling_time"].isna()).any():
         notes.append(

@@ -57,8 +57,9 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
     context.forecaster.require_responses()
     if len(plans) > MAX_PLANS or HOLD in plans:
         raise ConfigError(f"Give up to {MAX_PLANS} plans, and call none of them '{HOLD}'.")
-    held = f"In '{HOLD}', and where a plan leaves them out, {listing(schema.planned)} hold their last values."
-    values, notes = {HOLD: context.hold_plan}, [held] * bool(schema.planned)
+    tags = [tag for tag in schema.planned if tag not in context.run_as_usual]
+    held = f"In '{HOLD}', and where a plan leaves them out, these hold their last values: {listing(tags)}."
+    values, notes = {HOLD: context.hold_plan}, [held] * bool(tags)
     for name, plan in plans.items():
         try:
             read = _changed(context, plan) if isinstance(plan, str) else context.read_plan(plan, partial=True)

@@ -61,6 +61,11 @@ class ForecastContext:
         # A column that matches no tag may be a misspelt one, so then nothing may be left out.
         if given and len(given) == plan.shape[1] and (partial or tuple(given) in (schema.controls, schema.known)):
             tags = tuple(given)
+        elif given and len(given) == plan.shape[1] and len(given) < len(tags):
+            raise DataError(
+                f"The plan lacks {listing(tag for tag in tags if tag not in given)}. Give all the controls or none, and "
+                "all the known tags or none, or pass `hold=True` to hold the rest."
+            )
         columns = [schema.planned.index(tag) for tag in tags]
         values[:, columns] = planned_values(plan, tags, schema, self.origin, self.times)
         return values
@@ -84,7 +89,7 @@ class ForecastContext:
 
     def forecast(self, plan: pd.DataFrame | None = None, hold: bool = False) -> tuple[pd.DataFrame, list[str]]:
         """With `hold`, the tags that the plan leaves out keep their last values."""
-        values = self.read_plan(plan)
+        values = self.read_plan(plan, partial=hold)
         if hold and self.schema.planned and not np.isnan(values).any():
             raise ConfigError("The plan sets every planned tag, so `hold=True` has none to hold. Give one of the two.")
         notes = self.notes_on_plan(values, hold)
@@ -96,6 +101,8 @@ class ForecastContext:
         given = self.given(plan)
         if not (left_out := [tag for tag in self.schema.planned if tag not in given]):
             return []
+        if not (left_out := [tag for tag in left_out if not (hold and tag in self.run_as_usual)]):
+            return []
         opening = "These are not in the plan, so they" if given else "No plan was given, so these"
         is_held = hold or left_out[0] in self.variant(plan).model.given
         return [
@@ -106,9 +113,14 @@ class ForecastContext:
         given = self.given(plan)
         return [
             f"The records cannot show the effect of {tag}, so it is taken to run as usual, whatever the plan."
-            for tag, stats in self.forecaster.controls.items()
-            if tag in given and stats.unidentifiable_reason and stats.feedback
+            for tag in self.run_as_usual
+            if tag in given
         ]
+
+    @property
+    def run_as_usual(self) -> list[str]:
+        """The controls that no plan can set, or even hold."""
+        return [tag for tag, each in self.forecaster.controls.items() if each.unidentifiable_reason and each.feedback]
 
     def refusal(self, control: str) -> str | None:
         """Why no forecast can say what a move of this control does, if none can."""

@@ -16,6 +16,7 @@ from .signals import Signals, lag_sums, lags_of, residuals
 _SURE, _LIKELY = 4.5, 3.0  # as standard normal deviates
 _LIKELY_SHARE = 0.035  # of the variance of a control's moves
 _STRONG_CORRELATION, _TIED_CORRELATION = 0.2, 0.95
+_LASTS, _GROWS = 0.4, 1.25  # a later effect, as a multiple of that within the step
 _JUMP = 6.0  # in median moves
 _MIN_ROWS = 12
 
@@ -133,25 +134,32 @@ class _Tests:
         steps = min(max(signals.schema.horizon, 8), 48, len(both) // 10)
         rows = samples.rows[samples.usable & (samples.rows < len(both) - steps)]
         others = [each for each in signals.controls if each != control]
-        later = lag_sums(signals.filled(source), rows + steps, np.array([0, steps]))
+        later = [lag_sums(signals.filled(each), rows + steps, np.array([0, steps])) for each in (control, source)]
         past = lags_of(signals, rows, control, [source, *others])
-        move, innovation, later = residuals(np.column_stack([both[rows], later]), past).T
+        move, innovation, moved_later, later_on = residuals(np.column_stack([both[rows], *later]), past).T
         # A correction pushes the other way, so the rest of the same move has the opposite effect later on.
-        own, later = residuals(np.column_stack([move, later]), innovation[:, None]).T
-        corrects = np.sign(move @ innovation) * (own @ later) < -_LIKELY * np.linalg.norm(own * later)
-        evidence = _causal_evidence(move, innovation)
+        own, left = residuals(np.column_stack([move, later_on]), innovation[:, None]).T
+        corrects = np.sign(move @ innovation) * (own @ left) < -_LIKELY * np.linalg.norm(own * left)
+        # An effect lasts while the control stays moved, and mostly grows. What a control only follows does neither.
+        growth = (move @ (innovation + later_on)) / (move @ innovation) * (move @ move) / (move @ (move + moved_later))
+        evidence, is_target = _causal_evidence(move, innovation), source < len(signals.schema.targets)
         if source in signals.planned:
             return -1 if correlation > _STRONG_CORRELATION and evidence < _LIKELY else 0
-        if not corrects and evidence > _LIKELY:
-            return 1
         if correlation < _STRONG_CORRELATION:
-            return -1 if corrects and source < len(signals.schema.targets) else 0
-        is_target, moved = source < len(signals.schema.targets), signals.moves(control)[rows] != 0
-        # A curved response leaves errors that rise with the move, and then the evidence leans the wrong way.
-        if corrects or lagged or correlation > _TIED_CORRELATION or evidence < -_LIKELY * (3 if is_target else 1):
+            return (-1 if is_target else 0) if corrects else int(evidence > _LIKELY)
+        if corrects or (is_target and growth < _LASTS):
             return -1
-        jumps_with_it = is_target and signals.rests(control) and innovation[moved].var() > 2 * innovation[~moved].var()
-        return 1 if jumps_with_it or self._drives(control, source) else -1
+        moved = signals.moves(control)[rows] != 0
+        jumps_with_it = signals.rests(control) and innovation[moved].var() > 2 * innovation[~moved].var()
+        is_white = np.corrcoef(signals.filled(control)[rows], signals.filled(control)[rows - 1])[0, 1] < 0.5
+        # Otherwise the control could be just a better measurement of the target than the target's own record is.
+        is_a_test = not is_target or jumps_with_it or is_white or growth > _GROWS
+        if evidence > _LIKELY * (1 if is_a_test else 3):
+            return 1
+        # A curved response leaves errors that rise with the move, and then the evidence leans the wrong way.
+        if lagged or correlation > _TIED_CORRELATION or evidence < -_LIKELY * (3 if is_target else 1):
+            return -1
+        return 1 if is_a_test and ((is_target and jumps_with_it) or self._drives(control, source)) else -1
 
     def _drives(self, control: int, source: int) -> bool:
         """Whether the control's past adds to the source's own in predicting it."""

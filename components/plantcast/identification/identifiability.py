@@ -59,7 +59,8 @@ def reason_in_responses(signals: Signals, structure: Structure, control: int, dr
     sizes, deviations = np.abs(curves).mean(axis=1), draws.std(axis=1).mean(axis=1)
     clear = deviations < _WIDE * sizes
     for target, bounds in feedback.effects_at_once.items():
-        if target < len(schema.targets) and clear[target] and not signals.rests(control):
+        is_tested = signals.rests(control) and target in feedback.moves_at_once
+        if target < len(schema.targets) and clear[target] and not is_tested:
             full = curves[target, np.abs(curves[target]).argmax()]
             if curves[target, 1] / full > _FAST and max(np.divide(bounds, full)) > _AT_ONCE:
                 return f"it acts on {schema.targets[target]} within one step, so cause and effect share each record"
@@ -95,7 +96,7 @@ def step_test(signals: Signals, control: int) -> str:
     return (
         f"Run a step test: with any loop on {tag} in manual, move it alone up and down by about {size_text}, "
         f"{_TEST_MOVES} times, holding each for {wait} steps ({_TEST_MOVES * wait} steps of {schema.step} in all). "
-        "Then train again, with that loop's `mode` under `loops`."
+        "Then train again, and name any such loop's `mode` under `loops`."
     )
 
 

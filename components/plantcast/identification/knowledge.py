@@ -53,7 +53,7 @@ def contradiction(draws: np.ndarray, known: KnownResponse, step: pd.Timedelta) -
     if known.gain and outside[-1]:
         return f"declares a gain of {low:g} to {high:g}, but {shown}"
     if known.sign and not known.gain and outside[len(curve) // 4 :].any():  # at first a response may be inverse
-        return f"declares a {known.sign} gain, but {shown}"
+        return f"declares a {known.sign} gain, but the records show an effect of {curve[outside][-1]:.3g}"
     if known.dead_time and clear.any():
         declared, first = _in_steps(known.dead_time, step), int(clear.argmax())
         quiet = np.count_nonzero(((sizes + margins < _VISIBLE * sizes.max()) & (sizes < 0.02 * sizes.max()))[:first])

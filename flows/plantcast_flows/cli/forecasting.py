@@ -110,7 +110,7 @@ def responses(
     show_table(headers, shown.assign(**times).itertuples(index=False))
     for note in found.notes:
         say(note, "yellow")
-    say(f"Wrote {' and '.join(str(path) for path in (plot, out, curves) if path)} ({opened}).")
+    say(f"Wrote {', '.join(str(path) for path in (plot, out, curves) if path)} ({opened}).")
 
 
 def what_if(
@@ -178,10 +178,8 @@ def recommend(
     _show(result.comparison)
     for tag, goal in result.goals.items():
         verdict, colour = ("meets", "green") if result.met[tag] else ("misses", "yellow")
-        say(
-            f"The forecast {verdict} the goal for {tag} ({goal}). Its chance is {result.chance[tag]:.0%}.",
-            colour,
-        )
+        chance = f"The chance that a measurement {'comes very close to it' if goal.low == goal.high else 'meets it'} is"
+        say(f"The forecast {verdict} the goal for {tag} ({goal}). {chance} {result.chance[tag]:.0%}.", colour)
     say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
 
 
