@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.table import place_on_grid
-from ..errors import ConfigError, ModelError
+from ..errors import ConfigError, DataError, ModelError
 from ..utils.names import listing, match_names
 from .forecaster import Forecaster, Variant
 from .intervals import PointForecast
@@ -63,8 +63,8 @@ class ForecastContext:
             tags = tuple(given)
         elif given and len(given) == plan.shape[1] and len(given) < len(tags):
             raise DataError(
-                f"The plan lacks {listing(tag for tag in tags if tag not in given)}. Give all the controls or none, and "
-                "all the known tags or none, or pass `hold=True` to hold the rest."
+                f"The plan lacks {listing(tag for tag in tags if tag not in given)}. Give all the controls or none, "
+                "and all the known tags or none, or pass `hold=True` to hold the rest."
             )
         columns = [schema.planned.index(tag) for tag in tags]
         values[:, columns] = planned_values(plan, tags, schema, self.origin, self.times)

@@ -23,7 +23,8 @@ def rows_in_automatic(signals: Signals) -> np.ndarray | None:
 def never_in_manual(signals: Signals) -> list[str]:
     """A note for each mode tag that never shows manual, which is more often a wrong code than the truth."""
     return [
-        f"{loop.mode} never reads {' or '.join(loop.manual)}, or {loop.manual_values[0]:g}. If loop {name} was ever in manual, correct `manual`."
+        f"{loop.mode} never reads {' or '.join(loop.manual)}, or {loop.manual_values[0]:g}. "
+        f"If loop {name} was ever in manual, correct `manual`."
         for name, loop in signals.schema.loops.items()
         if loop.mode and not signals.table[loop.mode].isin(loop.manual_values).any()
     ]
