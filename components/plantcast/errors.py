@@ -30,6 +30,10 @@ class ModelError(PlantcastError):
     """A model is missing or cannot be opened."""
 
 
+class ForeignModelError(ModelError):
+    """The registered model of that name belongs to another plant file."""
+
+
 class StoreError(PlantcastError):
     """MLflow, Prefect or the home folder cannot be reached."""
 

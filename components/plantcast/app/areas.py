@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from ..data.writing import check_output
 from ..errors import ConfigError
 from ..utils.failures import explain
 from ..utils.names import listing
+from .ownership import check_owner
 
 if TYPE_CHECKING:
     from ..registry.store import Store
@@ -44,11 +45,13 @@ class PlantArea:
     def model_name(self) -> str:
         return f"{self.plant.plant}-{self.name}"
 
-    @property
+    @cached_property
     def registered(self) -> "RegisteredModel":
         from ..registry.versions import RegisteredModel
 
-        return RegisteredModel(self.store(), self.model_name)
+        model = RegisteredModel(self.store(), self.model_name)
+        check_owner(model, self.plant_file, self.plant.plant, self.name, self.config)
+        return model
 
     @property
     def horizon_length(self) -> pd.Timedelta:

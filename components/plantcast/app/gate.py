@@ -13,6 +13,7 @@ from ..errors import DataError, ModelError
 from ..evaluation.gate import MIN_BLOCKS, compare_to_baselines
 from ..forecaster.training_summary import TrainingSummary
 from ..registry.versions import Version
+from .agreement import with_edits, with_timing_of
 from .areas import PlantArea
 
 if TYPE_CHECKING:
@@ -27,6 +28,12 @@ def stored_forecaster(area: PlantArea, version: Version) -> "Forecaster":
 
     with area.registered.download(version) as folder:
         return load_forecaster(folder)
+
+
+def edited_forecaster(area: PlantArea, version: Version) -> "Forecaster":
+    """With the edits of the plant file that need no training."""
+    forecaster = stored_forecaster(area, version)
+    return forecaster.with_schema(with_edits(forecaster.schema, area.config))
 
 
 def stored_summary(area: PlantArea, version: Version) -> TrainingSummary:
@@ -96,11 +103,23 @@ class PromotionGate:
         from ..evaluation.backtest import Backtester
 
         if version.number not in self._opened:
-            self._opened[version.number] = Backtester(stored_forecaster(self.area, version), self.records())
+            self._opened[version.number] = Backtester(edited_forecaster(self.area, version), self.records())
         return self._opened[version.number]
 
     def _with_champion(self, scored: pd.DataFrame, version: Version) -> pd.DataFrame:
-        return self._incumbent.add_as_champion(scored, self._feedback(version)) if self._incumbent else scored
+        """The champion reads the records by the rules of the version, so that a leak of its own cannot help it."""
+        if not self._incumbent:
+            return scored
+        from ..evaluation.backtest import Backtester
+
+        champion = self._incumbent.forecaster
+        schema = with_timing_of(champion.schema, self._open(version).schema)
+        incumbent = (
+            self._incumbent
+            if schema.model_dump() == champion.schema.model_dump()
+            else Backtester(champion.with_schema(schema), self.records())
+        )
+        return incumbent.add_as_champion(scored, self._feedback(version))
 
     def _feedback(self, version: Version) -> set[str]:
         own = self._open(version)
@@ -121,7 +140,9 @@ class PromotionGate:
         if (needed := MIN_BLOCKS * own.schema.horizon - have) > 0 or not len(origins := own.origins_since(start)):
             reason = f"it needs {max(needed, 1):,} more records to be evaluated on those after {start}"
             return GateDecision(version.number, False, reason, evidence={"records_needed": max(needed, 1)})
-        return self._decision(version, self._with_champion(own.backtest(origins), version), SINCE_FIT)
+        if not len(scored := self._with_champion(own.backtest(origins), version)):
+            return GateDecision(version.number, False, f"the unit has not run since {start}")
+        return self._decision(version, scored, SINCE_FIT)
 
     def _decision(self, version: Version, scored: pd.DataFrame, period: str) -> GateDecision:
         origins = scored["origin"]

@@ -12,16 +12,19 @@ from ..config.section import validated
 from ..data.reading import Records, parse_time, parse_times, read_frame, read_records, read_times
 from ..data.schema import TableSchema
 from ..data.sources import read_source
-from ..errors import ConfigError
+from ..data.stray_times import without_strays
+from ..errors import ConfigError, ModelError
 from ..evaluation.backtest import Backtester, backtest
 from ..evaluation.scores import headline_scores, measurements_in
 from ..forecaster.context import ForecastContext
-from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster
-from ..forecaster.records import resolve_origin
+from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster, with_status
+from ..forecaster.records import note_on_age, resolve_origin
+from ..forecaster.status import OK
 from ..forecaster.storage import forecaster_files, load_forecaster
 from ..forecaster.training_summary import TrainingSummary
 from ..utils.files import write_files
 from ..utils.names import listing
+from .agreement import Edits, find_edits, with_edits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,6 +66,7 @@ class Forecast(_TableAndNotes):
 class Registration(NamedTuple):
     name: str
     version: int
+    settings: str | None  # the digests of those that it was trained with
     gate: Callable[[Callable[[], pd.DataFrame]], "GateReport"]  # takes a function that reads the records
 
 
@@ -77,6 +81,10 @@ class Model:
         records: Records | None = None,
         registration: Registration | None = None,
     ) -> None:
+        self.edits = Edits([], [], [])
+        if area and registration:
+            self.edits = find_edits(forecaster.schema, area, registration.settings)
+            forecaster = forecaster.with_schema(with_edits(forecaster.schema, area))
         self.forecaster, self.schema, self.area, self.registration = forecaster, forecaster.schema, area, registration
         self._read_summary, self._records, self._reading = read_summary, records, (area or self.schema).reading
 
@@ -106,13 +114,13 @@ class Model:
         records: Table | None = None,
         plan_in_records: bool = False,
         hold: bool = False,
+        extrapolate: bool = False,
     ) -> Forecast:
         """Planned tags that are not given are run as usual or, with `hold`, keep their last values.
 
         With `plan_in_records` and no `plan`, the rows after the origin are the plan.
         """
-        values, from_rows = self._values(records), plan_in_records and plan is None
-        context = ForecastContext.of(self.forecaster, values, self._time(at), from_rows)
+        context, values = self._context(records, at, from_rows := plan_in_records and plan is None)
         planned = context.plan_in(values) if from_rows else self._optional(plan)
         if from_rows and at is None and planned is not None and context.origin != resolve_origin(self.schema, values):
             context.notes.append(
@@ -120,7 +128,7 @@ class Model:
             )
         times = context.recent.index
         measured = pd.DataFrame(context.measured[-len(times) :], times, list(self.schema.targets))
-        return Forecast(*context.forecast(planned, hold)).with_measurements(measured, self.schema)
+        return Forecast(*context.forecast(planned, hold, extrapolate)).with_measurements(measured, self.schema)
 
     def backtest(
         self,
@@ -134,7 +142,8 @@ class Model:
 
         The recorded future of the planned tags is each forecast's plan, unless `no_plan`.
         """
-        backtester = Backtester(self.forecaster, self._values(records))
+        self._check_meaning()
+        backtester = Backtester(self.forecaster, values := self._values(records))
         if isinstance(origins, Path | str):
             times = read_times(Path(origins).expanduser(), self._reading)
         elif isinstance(origins, pd.DataFrame) or not isinstance(origins, Iterable | None):
@@ -145,17 +154,24 @@ class Model:
             stored = self.summary.test_forecasts
             if no_plan and self.schema.planned:
                 stored = _without_plan(stored)
-            forecasts = Forecast(stored[list(FORECAST_COLUMNS)], [_STORED_NOTE])
+            forecasts = Forecast(stored.assign(status=OK)[list(FORECAST_COLUMNS)], [_STORED_NOTE])
             return forecasts.with_measurements(measurements_in(stored), self.schema)
-        table, notes = backtest(
-            self.forecaster, backtester.records, times, () if no_plan else self.schema.planned, allow_fitted
+        table, notes = backtest(self.forecaster, values, times, () if no_plan else self.schema.planned, allow_fitted)
+        if self.edits.keys:
+            table, notes = with_status(table, "train_again"), [*notes, self.edits.sentence()]
+        measured = pd.DataFrame(
+            self.schema.in_plant_units(backtester.outcomes.actual), backtester.table.index, list(self.schema.targets)
         )
-        measured = pd.DataFrame(backtester.outcomes.actual, backtester.table.index, list(self.schema.targets))
         shown = measured[table["origin"].min() : table["time"].max()]
         return Forecast(table, notes).with_measurements(shown, self.schema)
 
     def what_if(
-        self, plans: Mapping[str, Table] | Sequence[str | Path], *, at: Time = None, records: Table | None = None
+        self,
+        plans: Mapping[str, Table] | Sequence[str | Path],
+        *,
+        at: Time = None,
+        records: Table | None = None,
+        extrapolate: bool = False,
     ) -> "Comparison":
         """Each plan is a short form such as `T1=+2`, or a table of the tags that it changes."""
         from ..control.what_if import what_if
@@ -163,7 +179,7 @@ class Model:
         if not isinstance(plans, Mapping):
             plans = {str(plan): plan for plan in ([plans] if isinstance(plans, str | Path) else plans)}
         read = {str(name): plan if isinstance(plan, str) else self._read(plan) for name, plan in plans.items()}
-        return what_if(ForecastContext.of(self.forecaster, self._values(records), self._time(at)), read)
+        return what_if(self._context(records, at)[0], read, extrapolate)
 
     def recommend(
         self,
@@ -178,8 +194,10 @@ class Model:
         """`options` are `weights`, `limits`, `rates`, `controls`, `move_cost` and `extrapolate`."""
         from ..control.recommend import RecommendOptions, recommend  # SciPy's solvers are slow to import
 
-        checked, values = validated(RecommendOptions, {"goals": goals, **options}), self._values(records)
-        context = ForecastContext.of(self.forecaster, values, self._time(at))
+        checked = validated(RecommendOptions, {"goals": goals, **options})
+        if self.edits.of_roles:
+            raise ModelError(f"No plan is recommended. {self.edits.sentence()}")
+        context, values = self._context(records, at)
         planned = context.plan_in(values) if plan_in_records and known is None else self._optional(known)
         return recommend(context, checked, (self.area or self.schema).tags, planned)
 
@@ -191,8 +209,7 @@ class Model:
 
     def report(self, *, at: Time = None, records: Table | None = None) -> str:
         """The report, as one HTML page."""
-        values = self._values(records)
-        return self.report_from(ForecastContext.of(self.forecaster, values, self._time(at)), values)
+        return self.report_from(*self._context(records, at))
 
     def report_from(self, context: ForecastContext, records: pd.DataFrame | None = None) -> str:
         """The gate reads `records`, or else the source, up to the context's origin."""
@@ -210,6 +227,28 @@ class Model:
             write_files(Path(folder).expanduser(), forecaster_files(self.forecaster) | self.summary.files())
         except OSError as error:
             raise ConfigError(f"Cannot save the model in {folder}: {error.strerror}.") from None
+
+    def _context(
+        self, records: Table | None, at: Time, with_plan: bool = False
+    ) -> tuple[ForecastContext, pd.DataFrame]:
+        """With all that bears on its status, and the records that it was made from."""
+        self._check_meaning()
+        grid, origin = self.schema.grid, self._time(at)
+        values, strays = without_strays(self._values(records), grid, self.schema.horizon)
+        context = ForecastContext.of(self.forecaster, values, origin, with_plan)
+        context.check_enough()
+        if self.edits.keys:
+            context.add_note(self.edits.sentence(), "train_again")
+        if origin is None:
+            for note in strays:
+                context.add_note(note, "bad_time")
+            for note in note_on_age(context.origin, self.schema):
+                context.add_note(note)
+        return context, values
+
+    def _check_meaning(self) -> None:
+        if self.edits.of_meaning:
+            raise ModelError(f"{self} would misread these records. {self.edits.sentence()}")
 
     def _values(self, records: Table | None) -> pd.DataFrame:
         if (records := self._records if records is None else records) is not None:

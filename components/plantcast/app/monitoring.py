@@ -16,7 +16,7 @@ from ..registry.aliases import alias_lock
 from ..registry.forecast_log import ForecastLog
 from ..registry.versions import CHAMPION
 from .areas import Notify, PlantArea
-from .gate import stored_forecaster, stored_summary, was_given_all_controls
+from .gate import edited_forecaster, stored_summary, was_given_all_controls
 from .maintenance import promote_and_prune
 from .status import HEALTH_TAG
 
@@ -62,13 +62,15 @@ def monitor(area: PlantArea, at: str | None, notify: Notify, retrain: Callable[[
 def check_health(area: PlantArea, at: str | None = None) -> Health:
     """With `at`, as it would have looked at that time; such a result is not stored."""
     version, settings = area.registered.find(CHAMPION), area.config.monitoring
-    forecaster, records = stored_forecaster(area, version), read_source(area.config).values
+    forecaster, records = edited_forecaster(area, version), read_source(area.config).values
     grid = forecaster.schema.grid
     now = pd.Timestamp.now(grid.point.tz)
     if at:
         now = grid.align(parse_time(at, area.config.reading), "`at=`")
         records = records[grid.align(records.index, "the records") <= now]
     backtester = Backtester(forecaster, records)
+    for note in backtester.notes:
+        logger.warning("%s: %s", area.name, note)
 
     start, scored, described = monitoring.window_start(backtester, settings), None, "no forecasts"
     logged = ForecastLog(area.store(), area.plant.plant, area.name).read(version.number, start, backtester.latest)

@@ -88,6 +88,7 @@ def rollback(area: PlantArea, reason: str | None = None) -> AliasChange:
         existing = area.registered.versions()
         for version in reversed(_replaced(history.changes)):
             if version in existing and version != history.champion:
+                stored_forecaster(area, existing[version])  # the alias must not move to a model that cannot load
                 return history.move("rollback", version, why)
     fix = "To choose a version, use `promote` with `model=`, `force=True` and `reason=`."
     raise ModelError(f"{area.model_name} has no earlier champion to go back to. {fix}")

@@ -17,6 +17,7 @@ from ..forecaster.training_summary import RunRecord, TrainingSummary
 from ..registry.forecast_log import ForecastLog
 from ..registry.runs import child_runs, find_runs, read_artifact
 from ..registry.versions import CHAMPION, Version
+from .agreement import SETTINGS_TAG
 from .areas import PlantArea
 from .gate import PromotionGate, stored_forecaster, stored_summary
 from .model import Model, Registration
@@ -30,7 +31,9 @@ logger = logging.getLogger(__name__)
 
 def open_version(area: PlantArea, which: str | int = CHAMPION) -> Model:
     version = area.registered.find(which)
-    registration = Registration(version.name, version.number, partial(_gate_report, area, version.number))
+    registration = Registration(
+        version.name, version.number, version.tags.get(SETTINGS_TAG), partial(_gate_report, area, version.number)
+    )
     return Model(stored_forecaster(area, version), partial(_summary, area, version), area.config, None, registration)
 
 
@@ -79,7 +82,7 @@ def scheduled_forecast(area: PlantArea) -> tuple[int, pd.DataFrame] | None:
     area.check_outputs([out], [plan])
     model = open_version(area, version)
     wait_for_writers(source_files(area.config) + ([plan] if plan else []))
-    table, notes = model.forecast(plan, hold=schedule.hold)
+    table, notes = model.forecast(plan, hold=schedule.hold, extrapolate=schedule.extrapolate)
     ForecastLog(area.store(), area.plant.plant, area.name).write(version, table)
     if out:
         write_csv(table, out)

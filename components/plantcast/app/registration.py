@@ -34,14 +34,20 @@ def register_model(model: Model, plant: str, area: str) -> int:
         return add_version(RegisteredModel(store, f"{plant}-{area}"), run, model.forecaster, summary).number
 
 
-def add_version(registered: RegisteredModel, run: Run, forecaster: Forecaster, summary: TrainingSummary) -> Version:
+def add_version(
+    registered: RegisteredModel,
+    run: Run,
+    forecaster: Forecaster,
+    summary: TrainingSummary,
+    more_tags: dict[str, str] | None = None,
+) -> Version:
     tags = {key: f"{value:.4g}" for key, value in version_scores(summary).items()} | {
         "family": forecaster.network.architecture.family,
         "parameters": str(count_parameters(forecaster.models)),
         "fitted_until": forecaster.fitted_until.isoformat(),
         "data_digest": summary.tags.get("data_digest", ""),
     }
-    return registered.add_version(run.id, log_model(run, forecaster, summary), tags)
+    return registered.add_version(run.id, log_model(run, forecaster, summary), tags | (more_tags or {}))
 
 
 def version_scores(summary: TrainingSummary) -> dict[str, float]:

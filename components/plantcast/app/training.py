@@ -27,8 +27,10 @@ from ..training.study_storage import discard_study, fail_unfinished_trials, stud
 from ..training.tracker import Tracker
 from ..utils.failures import explain
 from ..utils.settings import Settings, check_free_space, home
+from .agreement import SETTINGS_TAG, settings_digests
 from .areas import Failure, Notify, PlantArea, for_each_area
 from .maintenance import promote_and_prune
+from .ownership import OWNER_TAG
 from .registered import open_version
 from .registration import add_version, run_tags, version_scores
 from .tracking import MlflowTracker
@@ -93,6 +95,7 @@ def open_job(area: PlantArea, runner: Runner, kind: str = "train") -> Iterator[t
 
 def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
     """The same call gives the same version, until `train_areas` has delivered the outcomes of all areas."""
+    area.registered.aliases()  # a model that belongs to another plant file is refused before any work
     with open_job(area, runner) as (job, tracker):
         table, run = pipeline.read_and_validate(job, until), tracker.run
         settings = area.config.model_dump_json(exclude={"source", "expectations"})  # paths, which may move
@@ -123,7 +126,10 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
 
 
 def register(job: Job, area: PlantArea, run: Run, forecaster: Forecaster) -> Version:
-    version = add_version(area.registered, run, forecaster, job.tracker.summary)
+    version = add_version(
+        area.registered, run, forecaster, job.tracker.summary, {SETTINGS_TAG: settings_digests(area.config)}
+    )
+    area.registered.set_tag(OWNER_TAG, str(area.plant_file))
     job.tracker.progress("register", f"{version} is the challenger, refitted up to {forecaster.fitted_until}")
     return version
 

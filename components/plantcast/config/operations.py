@@ -34,6 +34,7 @@ class Schedule(Section):
     monitor: Cron | None = None
     plan: Path | None = None
     hold: bool = False  # as `forecast --hold`
+    extrapolate: bool = False  # as `forecast --extrapolate`
     out: Path | None = None
 
     def crons(self) -> dict[str, str]:

@@ -33,6 +33,7 @@ def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
 Timezone = Annotated[str, text_that(ZoneInfo, "a time zone; write it as Europe/Berlin or UTC")]
 Encoding = Annotated[str, text_that("a".encode, "a code page; write it as cp1250, gbk or utf-8")]
 SecretName = Annotated[str, AfterValidator(_check_secret_name)]
+Formula = Annotated[str, Field(min_length=1, max_length=1000)]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
@@ -55,6 +56,12 @@ class Reading(AreaReading):
     quality: str | None = None
     good: Tags = ()
     _words: dict[str, float] = PrivateAttr({})
+    _keeps_text: bool = PrivateAttr(False)
+
+    @property
+    def keeps_text(self) -> bool:
+        """Whether a tag that holds a few words is read, with a code for each word."""
+        return self._keeps_text
 
     @property
     def words(self) -> dict[str, float]:
@@ -108,6 +115,7 @@ class TagRules(Section):
     delay: Duration | None = None
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show
+    transform: Literal["log"] | None = None
     feedback: bool | None = None  # whether a control answers the plant; None: as the records show
 
     @model_validator(mode="after")
@@ -131,11 +139,16 @@ class AreaTags(AreaReading):
     tags: dict[str, TagRules] = Field(default_factory=dict)
     responses: dict[str, dict[str, KnownResponse]] = Field(default_factory=dict)  # by control, and then by target
     loops: dict[str, Loop] = Field(default_factory=dict)
+    derived: dict[str, Formula] = Field(default_factory=dict)
+    running: Formula | None = None
+    exclude: tuple[tuple[str, str], ...] = ()  # from and to
+    settle: Duration | None = None
 
     @property
     def reading(self) -> Reading:
         reading = Reading(**{key: getattr(self, key) for key in AreaReading.model_fields})
         reading.words.update(pair for loop in self.loops.values() for pair in loop.words.items())
+        reading._keeps_text = True
         return reading
 
     @property
@@ -166,6 +179,8 @@ class AreaRecords(AreaTags):
         counts = Counter((self.time, *self.outputs, *self.planned, *self.ignore))
         if twice := [tag for tag, count in counts.items() if count > 1]:
             raise ValueError(f"a column has one role, but these are listed twice: {listing(twice)}")
+        for tag in (tag for tag in self.planned if tag in self.tags and self.tags[tag].transform):
+            raise ValueError(f"{tag} is planned, so it cannot have a `transform`")
         if "time" in self.planned:
             raise ValueError("a planned tag cannot be called 'time', which is a plan's first column; rename it")
         return self

@@ -29,6 +29,7 @@ def plot_comparison(
     figure, axes = panels([with_unit(tag, schema) for tag in tags], heading, columns, (10 / columns, 2.1))
     past = context.recent
     valid = context.forecaster.model.preprocessor.measurements(past.to_numpy(), schema.planned_columns.stop)
+    valid[:, : len(schema.targets)] = context.measured[-len(past) :]
     legend: dict[str, Artist] = {}
     for panel, tag in zip(axes, tags, strict=True):
         times, values = past.index, valid[:, schema.columns.index(tag)]

@@ -16,7 +16,7 @@ from ..utils.names import listing
 from .bounds import control_bounds
 from .optimiser import Goals, Optimiser
 from .parsing import Span, find_tag, parse_amounts, parse_spans
-from .what_if import HOLD, Comparison, extrapolations
+from .what_if import HOLD, Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,6 +62,7 @@ def recommend(
     if not schema.controls:
         raise ConfigError("This model has no controls to set. List some under `controls`, and train.")
     context.forecaster.require_responses()
+    context.check_trusted()
     spans = parse_spans(options.goals, schema.targets, "target")
     goals = _goals(context, spans, parse_amounts(options.weights, tuple(spans), "goal for"))
     bounds, notes = control_bounds(
@@ -75,6 +76,7 @@ def recommend(
     held, count = context.read_plan(known, partial=True), len(schema.controls)
     held[:, :count] = context.hold_plan[:, :count]
     is_partial = not np.isnan(held[:, count:]).all()  # no variant is fitted for just some of the known tags
+    context.check_range(held, "the plan of the known tags", options.extrapolate)
     notes += context.notes_on_plan(held, hold=is_partial)
     held = context.filled(held) if is_partial else held
 
@@ -84,8 +86,10 @@ def recommend(
         notes += _without_effect(optimiser, goals)
     met = _met(context, goals, plan)
     for place in np.flatnonzero(~met):
-        notes.append(_shortfall(context, optimiser, Goals(*(each[[place]] for each in goals)), plan))
-    notes += extrapolations(context, RECOMMENDED, plan)
+        notes.append(
+            _shortfall(context, optimiser, Goals(*(each[[place]] for each in goals)), list(spans.values())[place], plan)
+        )
+    notes += context.check_range(plan, f"'{RECOMMENDED}'", extrapolate=True)
     comparison = Comparison.of(context, {HOLD: held, RECOMMENDED: plan}, notes)
     controls = comparison.plans[RECOMMENDED][list(schema.controls)]
     outcomes = (dict(zip(spans, each.tolist(), strict=True)) for each in (met, _chances(context, goals, plan)))
@@ -96,7 +100,11 @@ def _goals(context: ForecastContext, spans: Mapping[str, Span], weights: Mapping
     if not all(1e-6 <= weight <= 1e6 for weight in weights.values()):
         raise ConfigError("A goal's weight must be from 1e-6 to 1e6. To drop a goal, leave it out.")
     targets = np.array([context.schema.targets.index(tag) for tag in spans])
-    low, high = np.array(list(spans.values())).T
+    edges = np.array(list(spans.values())).T
+    with np.errstate(divide="ignore"):
+        low, high = np.where(context.schema.logged[targets], np.log(edges.clip(0)), edges)
+    for tag in np.compress(np.isneginf(high), list(spans)):
+        raise ConfigError(f"{tag} is modelled by its logarithm, so a goal for it must allow values above zero.")
     return Goals(targets, low, high, [weights.get(tag, 1.0) for tag in spans] / _deviations(context, targets))
 
 
@@ -129,11 +137,16 @@ def _met(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray
     return goals.misses(_late(context, plan)).mean(axis=0) <= _TOLERANCE * _deviations(context, goals.targets)
 
 
-def _shortfall(context: ForecastContext, optimiser: Optimiser | None, goal: Goals, plan: np.ndarray) -> str:
+def _shortfall(
+    context: ForecastContext, optimiser: Optimiser | None, goal: Goals, wanted: Span, plan: np.ndarray
+) -> str:
     """Trying the goal alone, with free movement, tells what is out of reach from what was traded away."""
-    tag, late = context.schema.targets[goal.targets[0]], _late(context, plan)
-    wanted, miss = Span(goal.low[0], goal.high[0]), goal.misses(late).mean()
-    outcome = f"late in the horizon it averages {late[:, goal.targets[0]].mean():.4g}, and misses by {miss:.3g}"
+    tag, late = (
+        context.schema.targets[goal.targets[0]],
+        context.schema.in_plant_units(_late(context, plan))[:, goal.targets[0]],
+    )
+    miss = np.abs(late - late.clip(*wanted)).mean()
+    outcome = f"late in the horizon it averages {late.mean():.4g}, and misses by {miss:.3g}"
     if optimiser and _met(context, goal, optimiser.best_plan(goal, 0.0)).all():
         return f"The goal for {tag} ({wanted}) gives way to other goals or to the cost of movement: {outcome}."
     return f"The goal for {tag} ({wanted}) is out of reach within the controls' limits and rates: {outcome}."

@@ -65,6 +65,8 @@ def summarise_responses(forecaster: Forecaster) -> ResponseSummary:
         notes.append(
             f"A response with no settling time may still be moving; its gain is the change after {length - 1} steps."
         )
+    if logged := listing(np.compress(schema.logged[: len(schema.targets)], schema.targets)):
+        notes.append(f"The responses of {logged} are in the natural logarithm: 0.1 is about 10% more.")
     notes.append(f"Bands are {BAND:.0%}. Times are in steps of {schema.step}.")
     return ResponseSummary(schema, table, pd.concat(curves, ignore_index=True), notes)
 

@@ -1,15 +1,17 @@
 """Several plans from one origin, beside holding the controls."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from ..data.schema import TableSchema
 from ..errors import ConfigError, DataError, ModelError
 from ..forecaster.context import ForecastContext
 from ..forecaster.records import check_limits
-from ..utils.names import listing
+from ..utils.names import listing, match_names
 from .parsing import Span, parse_changes
 
 if TYPE_CHECKING:
@@ -49,7 +51,7 @@ class Comparison(NamedTuple):
         return plot_comparison(self.context, self.plans, self.forecasts, goals)
 
 
-def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
+def what_if(context: ForecastContext, plans: Mapping[str, Plan], extrapolate: bool = False) -> Comparison:
     """Whatever a plan leaves out holds its last value."""
     schema = context.schema
     if plans and not schema.planned:
@@ -67,17 +69,27 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan]) -> Comparison:
             raise DataError(f"{name}: {error}") from None
         values[name] = context.filled(read)
         _check_moves(context, name, values[name])
-        notes += extrapolations(context, name, values[name])
+        notes += context.check_range(values[name], f"'{name}'", extrapolate)
     return Comparison.of(context, values, notes)
 
 
 def _changed(context: ForecastContext, text: str) -> np.ndarray:
     schema, plan = context.schema, context.hold_plan.copy()
-    for change in parse_changes(text, schema.planned, schema.horizon):
+    for change in parse_changes(_with_indicators(text, schema), schema.planned, schema.horizon):
         column = schema.planned.index(change.tag)
         plan[change.step - 1 :, column] = change.factor * context.hold_plan[0, column] + change.offset
     check_limits(pd.DataFrame(plan, context.times, schema.planned), schema)
     return plan
+
+
+def _with_indicators(text: str, schema: TableSchema) -> str:
+    """`grade=B@3` becomes a change of each of that tag's indicators."""
+    parts = text.split(",")
+    for place, (change, at, step) in enumerate(part.partition("@") for part in parts):
+        for chosen in match_names([re.sub(r"\s*=\s*", "=", change.strip())], schema.indicators).values():
+            siblings = (name for name, tag in schema.indicators.items() if tag == schema.indicators[chosen])
+            parts[place] = ",".join(f"{name}={int(name == chosen)}{at}{step}" for name in siblings)
+    return ",".join(parts)
 
 
 def _check_moves(context: ForecastContext, name: str, plan: np.ndarray) -> None:
@@ -86,12 +98,3 @@ def _check_moves(context: ForecastContext, name: str, plan: np.ndarray) -> None:
     for tag, is_moved in zip(context.schema.controls, moved, strict=False):
         if is_moved and (refusal := context.refusal(tag)):
             raise ModelError(f"The plan '{name}' moves {tag}. {refusal}")
-
-
-def extrapolations(context: ForecastContext, name: str, plan: np.ndarray) -> list[str]:
-    controls = zip(context.forecaster.controls.items(), plan.T, strict=False)
-    return [
-        f"In '{name}', {tag} is outside the {stats.low:g} to {stats.high:g} that the model was trained on."
-        for (tag, stats), values in controls
-        if values.min() < stats.low or values.max() > stats.high
-    ]

@@ -1,4 +1,4 @@
-"""Tags that a historian filled in with straight lines between samples.
+"""Tags that a historian filled in with straight lines or splines between samples.
 
 A point on such a line gives away the next sample. Only the corners were measured, and a corner shows only
 once the record after it has come, so it is known that much later.
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..config.section import Section
 from .grid import Grid
+from .splines import is_spline, sampling_schedule, step_numbers
 
 _DIGITS = 1e-5  # exports seldom keep more than six
 _MIN_SLOPES = 20
@@ -21,6 +22,8 @@ _SHARP = 3  # tolerances; the bends of a smooth, coarsely rounded series barely 
 class Interpolation(Section):
     rounding: float  # how far the export's rounding can move a point off its line
     wait: int  # steps until the next record shows whether a value was a sample
+    period: int = 0  # for a spline: the steps between samples, and after how many from the grid's point one lies
+    phase: int = 0
 
 
 class _Shape(NamedTuple):
@@ -31,7 +34,10 @@ class _Shape(NamedTuple):
     alone: np.ndarray
 
 
-def find_interpolation(records: pd.Series, grid: Grid, declared: bool | None) -> Interpolation | None:
+def find_interpolation(
+    records: pd.Series, grid: Grid, declared: bool | None, planned: pd.DataFrame
+) -> Interpolation | None:
+    """The `planned` tags tell the bends of a plant's own smooth response from those of a spline."""
     readings = _readings(records)
     if declared is False or len(readings) < 3:
         return None
@@ -39,11 +45,28 @@ def find_interpolation(records: pd.Series, grid: Grid, declared: bool | None) ->
     gaps = np.diff(levels)[np.diff(levels) > _DIGITS * abs(levels[1:])]
     spacing = pd.Timedelta(np.median(np.diff(readings.index.asi8)), readings.index.unit)
     found = Interpolation(rounding=gaps.min() if len(gaps) else 0, wait=max(grid.steps_in(0.9 * spacing), 1))
-    return found if declared or _is_drawn(readings, found, grid) else None
+    if _is_drawn(readings, found, grid):
+        return found
+    if is_spline(readings, found.rounding, planned):
+        return found.model_copy(update=sampling_schedule(readings, grid) | {"wait": 0})
+    return found if declared else None
+
+
+def may_be_drawn(records: pd.Series) -> bool:
+    """A quick test, for the hundreds of observed tags: many points are far smoother than the steps between them."""
+    values = records.to_numpy()[-3000:]
+    values = values[~np.isnan(values)]
+    steps = np.abs(np.diff(values))[1:-2]
+    smooth = np.minimum(np.abs(np.diff(values, 2))[1:-1], np.abs(np.diff(values, 4))) < 0.02 * steps
+    return bool(np.count_nonzero(smooth) > 0.2 * np.count_nonzero(steps) > 0)
 
 
 def keep_samples(records: pd.Series, interpolation: Interpolation, grid: Grid) -> np.ndarray:
     """The values, with NaN for each one that is or may be drawn. No decision reads past the wait."""
+    if interpolation.period:
+        return np.where(
+            step_numbers(records.index, grid) % interpolation.period == interpolation.phase, records, np.nan
+        )
     readings = _readings(records)
     shape = _shape(readings, interpolation, grid)
     samples = readings.index[_corners(shape) | shape.alone]

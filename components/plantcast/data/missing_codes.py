@@ -12,7 +12,7 @@ Codes = dict[str, tuple[float, ...]]
 
 _NINES = [999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99999.0, 99999.9, 999999.0, 9999999.0]
 _UNMISTAKABLE = [-999.25, -32768.0, -32767.0, *(-nines for nines in _NINES)]
-_CUSTOMARY = [*_UNMISTAKABLE, *_NINES, -99.0, -99.9, -99.99, -200.0, 32767.0, 65535.0]
+CUSTOMARY = [*_UNMISTAKABLE, *_NINES, -99.0, -99.9, -99.99, -200.0, 32767.0, 65535.0]
 _SHARED_BY = 3  # tags, for any other negative number to be suspected
 _MIN_LEVELS = 5  # a switch or a set point has few values, and each is far from the others
 
@@ -24,7 +24,7 @@ def find_codes(records: pd.DataFrame) -> Codes:
         return {}
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     shared = [low for low, count in Counter(lowest[lowest <= -9].tolist()).items() if count >= _SHARED_BY]
-    suspects = np.array([*_CUSTOMARY, *shared])
+    suspects = np.array([*CUSTOMARY, *shared])
     # Rounded, as single precision holds -999.9 as -999.90002.
     suspected = np.isin(lowest.round(2), suspects.round(2)) | np.isin(highest.round(2), suspects.round(2))
     found: set[float] = set()

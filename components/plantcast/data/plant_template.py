@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from ..config import Reading
 from ..errors import ConfigError
 from ..utils.names import match_names, suggest
 from .grid import infer_step
+from .leaks import copies_of
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records
 from .sources import join_sources
@@ -32,9 +34,16 @@ def draft_plant(
     named = [tag for tags in roles.values() for tag in tags]
     useless = _useless_tags(values, named)
     findings = [*records.notes, *describe_codes(records.values, codes)]
+    for target in roles["targets"]:
+        useless |= {
+            tag: f"is a copy of '{target}'"
+            for tag in copies_of(values[target][-4000:], values[-4000:])
+            if tag not in named
+        }
     findings += [f"'{tag}' {reason}." for tag, reason in useless.items()]
 
     name = re.sub(r"[\W_]+", "-", next(iter(sources)).name.partition(".")[0]).strip("-")[:50] or "plant"
+    name += f"-{zlib.crc32(os.fsencode(path.resolve())) % 16**6:06x}"  # exports are often all called the same
     step = infer_step(max((part.values for part in sources.values()), key=len))
     settings = {key: value for key, value in options.model_dump().items() if value not in (None, ())}
     settings |= {"time": records.time}
@@ -71,7 +80,7 @@ def draft_plant(
     lines = [
         f"# yaml-language-server: $schema={schema}",
         "# Name the targets and controls, then run `plantcast check` and `plantcast train` on this file.",
-        _key("plant", name),
+        _key("plant", name, "names the models, so no two plant files may share it"),
         "areas:",
         "  main:",
         textwrap.indent("\n".join(area), "    "),

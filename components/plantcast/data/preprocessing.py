@@ -40,9 +40,7 @@ def _margins(tag: str, schema: TableSchema) -> tuple[float, float]:
     """How far past its usual range a tag without limits is believed: in range widths, and in mean levels."""
     if tag in schema.planned:
         return np.inf, 0  # a planned step may be of any size
-    if tag in schema.outputs:
-        return 50, 10  # a forecast has to follow a real shift
-    return 3, 0  # no weight was trained out there, so holding the last good value is safer
+    return 50, 10  # a forecast has to follow a real shift, and the guard judges what lies nearer
 
 
 def _fit_tag(values: np.ndarray, low: float, high: float, margins: tuple[float, float]) -> tuple[float, ...]:

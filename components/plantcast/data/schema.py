@@ -1,17 +1,23 @@
 """The columns of an area's table, in the order that every step relies on."""
 
 from functools import cached_property
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from ..config import AreaTags, TagRules
+from .expressions import tags_in
 from .grid import Grid
 from .interpolation import Interpolation
 from .missing_codes import Codes
+from .text_tags import indicator_names
+
+Values = TypeVar("Values", np.ndarray, pd.DataFrame)
 
 _NO_RULES = TagRules()
+_LARGEST_LOG = 300
 
 
 class TableSchema(AreaTags):
@@ -22,6 +28,32 @@ class TableSchema(AreaTags):
     jitter_seconds: float = 0
     codes: Codes = Field(default_factory=dict)  # the numbers that stand for a failed reading of each tag
     interpolated: dict[str, Interpolation] = Field(default_factory=dict)
+    waits: dict[str, int] = Field(default_factory=dict)  # the steps until a column that held the future was known
+    words: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # of each text tag
+
+    def updated(self, **keys: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | keys)
+
+    @cached_property
+    def indicators(self) -> dict[str, str]:
+        """The text tag that each indicator column stands for."""
+        return {name: tag for tag, words in self.words.items() for name in indicator_names(tag, words)}
+
+    @cached_property
+    def source_tags(self) -> tuple[str, ...]:
+        """The tags that records must have."""
+        return tuple(dict.fromkeys(self.indicators.get(tag, tag) for tag in self.columns if tag not in self.derived))
+
+    @cached_property
+    def logged(self) -> np.ndarray:
+        """Whether the table holds each column's logarithm. Models, scaling and intervals then work on that."""
+        return np.array([self.rules(tag).transform == "log" for tag in self.columns])
+
+    def in_plant_units(self, values: Values) -> Values:
+        """Values whose last axis is the first columns, as the targets are."""
+        if not (logged := self.logged[: values.shape[-1]]).any():
+            return values
+        return values * ~logged + np.exp(np.minimum(values * logged, _LARGEST_LOG)) * logged
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -48,7 +80,14 @@ class TableSchema(AreaTags):
 
     @cached_property
     def limits(self) -> np.ndarray:
-        """The lowest and highest valid value of each column: [columns, 2]."""
+        """The lowest and highest valid value of each column, as the table holds it: [columns, 2]."""
+        limits = self.plant_limits.copy()
+        with np.errstate(divide="ignore"):
+            limits[self.logged] = np.log(limits[self.logged].clip(0))
+        return limits
+
+    @cached_property
+    def plant_limits(self) -> np.ndarray:
         given = np.array([self.rules(tag).limits for tag in self.columns], dtype=float)
         return np.where(np.isnan(given), [-np.inf, np.inf], given)
 
@@ -57,4 +96,9 @@ class TableSchema(AreaTags):
         """How many steps after its time each column's value is known."""
         delays = [self.rules(tag).delay for tag in self.columns]
         waits = [self.interpolated[tag].wait if tag in self.interpolated else 0 for tag in self.columns]
-        return np.maximum([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays], waits)
+        steps = np.maximum([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays], waits)
+        steps = np.maximum(steps, [self.waits.get(tag, 0) for tag in self.columns])
+        for tag, formula in self.derived.items():  # it is known when the last of its parts is
+            parts = map(self.columns.index, [tag, *tags_in(formula, self.columns, f"`derived.{tag}`")])
+            steps[self.columns.index(tag)] = steps[list(parts)].max()
+        return steps

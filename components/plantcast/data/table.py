@@ -10,12 +10,17 @@ import pandas as pd
 from ..config import Area, AreaTags, TagRules
 from ..errors import ConfigError, DataError
 from ..utils.names import listing, match_names, suggest
+from .expressions import evaluate
 from .grid import Grid
-from .interpolation import Interpolation, find_interpolation, keep_samples
+from .guard import Guard
+from .interpolation import Interpolation, find_interpolation, keep_samples, may_be_drawn
+from .leaks import find_waits
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records, parse_time
 from .schema import TableSchema
 from .sources import read_source
+from .stray_times import without_strays
+from .text_tags import find_words, indicator_names, with_indicators
 
 
 @dataclass(frozen=True)
@@ -52,9 +57,16 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
         if not len(values):
             raise DataError(f"No records are left before {until}; the first is at {first}.")
 
+    notes = list(records.notes)
+    if len(values):
+        Grid.through(area.step, values.index).check_span(values.index, values.index[-1], values.shape[1])
+        values, stray = without_strays(values, Grid(area.step, values.index[0]), area.horizon)
+        notes += stray
+    area, values, words, unused = _with_text_and_derived_tags(area, records, values, notes)
     named = area.outputs + area.planned
+    text_tags = [*(name for name in records.text_tags if not match_names([name], words)), *unused]
     described = (*area.tags, *(tag for loop in area.loops.values() for tag in loop.tags))
-    found = match_names(named + area.ignore + described, (*values.columns, *records.text_tags))
+    found = match_names(named + area.ignore + described, (*values.columns, *text_tags))
     for tag in area.ignore + described:
         if tag not in found and tag not in named:
             raise ConfigError(f"The data has no tag '{tag}'. {suggest(tag, values.columns)}")
@@ -66,9 +78,8 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     rules = {spelling.get(found.get(tag, tag), tag): rule for tag, rule in area.tags.items()}
     taken = {found.get(tag) for tag in named + area.ignore}
     others = [name for name in values.columns if name not in taken]
-    empty = {name for name in others if np.isnan(values[name].to_numpy()).all()}
-    text = [name for name in records.text_tags if name not in taken]
-    notes = list(records.notes)
+    empty = {name for name in others if name not in area.derived and np.isnan(values[name].to_numpy()).all()}
+    text = [name for name in dict.fromkeys(text_tags) if name not in taken]
     if text:
         notes.append(f"Set aside {len(text)} tags that hold text: {listing(text)}.")
     if empty:
@@ -88,7 +99,7 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     }
     values = values.rename(columns=spelling).reindex(columns=[*named, *observed])
     keys = area.model_dump(include=set(AreaTags.model_fields))
-    keys.update(tags=rules, observed=observed)
+    keys.update(tags=rules, observed=observed, words=words)
     repeated, conflicting = _repeated_times(values)
     if not len(values):
         return AreaTable(
@@ -98,7 +109,34 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     table = place_on_grid(values, schema)
     if until is not None and schema.grid.jitter:  # a record stamped a moment early is still that time's
         table = table[table.index < until]
-    return AreaTable(schema, table, absent, repeated, conflicting, tuple(notes))
+    waits, leaks = find_waits(table, schema)
+    schema = schema.updated(waits=waits)
+    # For the findings only. Training fits a guard of its own, on the training period.
+    findings = [] if absent else Guard.fit(table, schema).screen(table).findings()
+    return AreaTable(schema, table, absent, repeated, conflicting, (*notes, *leaks, *findings))
+
+
+def _with_text_and_derived_tags(
+    area: Area, records: Records, values: pd.DataFrame, notes: list[str]
+) -> tuple[Area, pd.DataFrame, dict[str, tuple[str, ...]], list[str]]:
+    """Indicators take the place of text tags, and derived tags get empty columns. Also the words, and unused text."""
+    found = find_words(records, values)
+    spelling = {name: tag for tag, name in match_names(area.planned, found).items()}
+    dropped = match_names((*area.ignore, *area.outputs), found).values()
+    words = {spelling.get(name, name): each for name, each in found.items() if each and name not in dropped}
+    unused = [name for name in found if spelling.get(name, name) not in words]
+    values = with_indicators(values.drop(columns=unused), words) if found else values
+    notes += [f"{tag} holds text, and is read as one of {listing(each)}." for tag, each in words.items()]
+    for tag in match_names(area.derived, (*values.columns, *found)):
+        raise ConfigError(f"The data already has a tag '{tag}'. Give the derived one another name.")
+    # No optimiser can choose among words, so a text control is planned as a known tag is.
+    known = [name for tag in area.planned if tag in words for name in indicator_names(tag, words[tag])]
+    roles = {"controls": tuple(tag for tag in area.controls if tag not in words)}
+    roles["known"] = (*(tag for tag in area.known if tag not in words), *known)
+    rules = {tag: rule for tag, rule in area.tags.items() if tag not in words}
+    rules |= {name: area.tags[tag] for tag in area.tags.keys() & words for name in indicator_names(tag, words[tag])}
+    values = values.assign(**dict.fromkeys(area.derived, np.nan)) if area.derived else values
+    return area.model_copy(update=roles | {"tags": rules}), values, words, unused
 
 
 def _storage_patterns(
@@ -119,11 +157,11 @@ def _storage_patterns(
 
     records = mask_codes(records, codes).set_axis(grid.align(records.index, "the records"))
     said = {tag: rule.interpolated for tag, rule in rules.items()}
+    planned = records[list(area.planned)]
     interpolated: dict[str, Interpolation] = {}
     for tag in records.columns:
-        # Targets come first. If one was drawn, so was every lab tag in the export, and each gives its sample away.
-        suspected = said.get(tag) or tag in area.outputs or (interpolated and tag not in area.planned)
-        if suspected and (found := find_interpolation(records[tag], grid, said.get(tag))):
+        suspected = said.get(tag) or tag in area.outputs or (tag not in area.planned and may_be_drawn(records[tag]))
+        if suspected and (found := find_interpolation(records[tag], grid, said.get(tag), planned)):
             interpolated[tag] = found
     if interpolated:
         notes.append(
@@ -144,12 +182,33 @@ def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp 
         schema.grid.check_span(records.index, records.index[-1], records.shape[1])
         for tag, interpolation in schema.interpolated.items():
             records[tag] = keep_samples(records[tag], interpolation, schema.grid)
+    table = _placed_within_limits(records, schema, end)
+    return (
+        _with_formulas(table.set_axis(schema.columns, axis=1), schema)
+        if schema.derived or schema.logged.any()
+        else table
+    )
+
+
+def _with_formulas(table: pd.DataFrame, schema: TableSchema) -> pd.DataFrame:
+    """Derived tags in their order, and then logarithms. A value that has none gets a missing-value code."""
+    low, high = schema.plant_limits.T
+    for tag, formula in schema.derived.items():
+        parts = table.where((table >= low) & (table <= high))
+        # A set point that is stored on change holds between its records.
+        table[tag] = evaluate(formula, parts.fillna(parts[list(schema.planned)].ffill()), f"`derived.{tag}`")
+    for tag in table.columns[schema.logged]:
+        table[tag] = np.log(table[tag].where(table[tag] > 0)).mask(table[tag] <= 0, -9999.0)
+    return pd.DataFrame(table.to_numpy(), table.index, table.columns, copy=False)
+
+
+def _placed_within_limits(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp | None) -> pd.DataFrame:
     table = schema.grid.place(records, end)
-    limited = np.flatnonzero(np.isfinite(schema.limits).any(axis=1))
+    limited = np.flatnonzero(np.isfinite(schema.plant_limits).any(axis=1))
     if table is records or not len(limited):
         return table
     # One invalid record must not spoil its step's mean. A step with no valid one keeps it, to be counted.
-    values, (low, high) = records.to_numpy()[:, limited], schema.limits[limited].T
+    values, (low, high) = records.to_numpy()[:, limited], schema.plant_limits[limited].T
     invalid = (values < low) | (values > high)
     if invalid.any():
         table.update(schema.grid.place(records.iloc[:, limited].mask(invalid), end))

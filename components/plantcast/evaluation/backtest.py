@@ -11,10 +11,12 @@ from ..data.preprocessing import Preprocessor
 from ..data.schema import TableSchema
 from ..data.size_limits import check_size
 from ..data.splits import stratified_sample
+from ..data.stray_times import without_strays
 from ..data.table import place_on_grid
 from ..errors import DataError
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.records import check_origins, select_tags
+from ..forecaster.status import NOT_RUNNING, OK
 from ..utils.names import listing
 
 MAX_ORIGINS = 500
@@ -47,10 +49,13 @@ class Outcomes:
         origin, time = (times.get_indexer(forecasts[name]) for name in ("origin", "time"))
         target = targets.get_indexer(forecasts["tag"])
         inside = (origin >= 0) & (time >= 0) & (target >= 0)
+        if "status" in forecasts:  # what was said while the unit was down is no forecast of it
+            inside &= ~forecasts["status"].isin(NOT_RUNNING).to_numpy()
         origin, time, target = origin[inside], time[inside], target[inside]
-        actual = np.vstack([self.actual, np.full((schema.horizon, len(targets)), np.nan)])
+        actual, persistence = schema.in_plant_units(self.actual), schema.in_plant_units(self.persistence)
+        actual = np.vstack([actual, np.full((schema.horizon, len(targets)), np.nan)])
         return forecasts[inside].assign(
-            step=time - origin, actual=actual[time, target], persistence=self.persistence[origin, target]
+            step=time - origin, actual=actual[time, target], persistence=persistence[origin, target]
         )
 
 
@@ -88,16 +93,25 @@ def backtest(
     notes = [f"{len(fitted)} origins lie in records that the model was fitted on."] if len(fitted) else []
     if given and end > last:
         notes.append(f"The records end at {last}; after that the planned tags hold their last values.")
-    return forecaster.predict(table, rows, given), notes
+    forecasts = forecaster.predict(forecaster.guard.screen(table), rows, given)
+    counts = forecasts.groupby("status")["origin"].nunique().drop(OK, errors="ignore")
+    if len(counts):
+        notes.append(
+            f"Origins whose status is not {OK}: {listing(f'{count} {word}' for word, count in counts.items())}."
+        )
+    return forecasts, notes
 
 
 class Backtester:
     """A model, and the area's present records on its grid."""
 
     def __init__(self, forecaster: Forecaster, records: pd.DataFrame) -> None:
-        self.forecaster, self.schema, self.records = forecaster, forecaster.schema, records
-        self.table = place_on_grid(select_tags(records, self.schema.columns, self.schema), self.schema)
-        self.outcomes = Outcomes(self.table, forecaster.model.preprocessor)
+        self.forecaster, self.schema = forecaster, forecaster.schema
+        records = select_tags(records, self.schema.columns, self.schema)
+        self.records, self.notes = without_strays(records, self.schema.grid, self.schema.horizon)
+        self.table = place_on_grid(self.records, self.schema)
+        self.screened = forecaster.guard.screen(self.table)
+        self.outcomes = Outcomes(self.screened.measurements, forecaster.model.preprocessor)
 
     @cached_property
     def recorded(self) -> np.ndarray:

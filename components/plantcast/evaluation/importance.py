@@ -43,20 +43,9 @@ def feature_importance(model: PointModel, data: ModelInputs) -> pd.DataFrame:
         levels = inputs[origins, None, :count] * spread[:count] if model.ensemble else 0
         return model.predict(replace(data, inputs=inputs), origins).values - levels
 
-    ranked = _likeliest_first(model)
+    ranked = np.argsort(-model.shares(), kind="stable")  # trying each of hundreds would take minutes
     groups = {schema.columns[column]: np.array([column]) for column in ranked[:_MAX_TAGS]}
     if len(ranked) > _MAX_TAGS:
         groups[OTHERS] = ranked[_MAX_TAGS:]
     whole, *hidden = parallel_map(changes_without, [ranked[:0], *groups.values()])
     return pd.DataFrame([np.abs(each - whole).mean(axis=(0, 1)) for each in hidden], list(groups), schema.targets)
-
-
-def _likeliest_first(model: PointModel) -> np.ndarray:
-    """Columns by their weight in the linear models, since trying each of hundreds would take minutes."""
-    shares = np.zeros(len(model.preprocessor.schema.columns))
-    for linear in model.ensemble.linear if model.ensemble else ():
-        past, ahead = linear.features.history_terms[:, 0], linear.features.horizon_terms[:, 0]
-        columns = np.r_[np.resize(past, len(linear.weights) - len(ahead)), ahead]
-        sizes = np.bincount(columns, linear.weights**2 * linear.gram.diagonal(), len(shares))
-        shares = np.maximum(shares, sizes / max(sizes.sum(), 1e-30))
-    return np.argsort(-shares, kind="stable")

@@ -9,6 +9,8 @@ import pandas as pd
 from ..config import Monitoring
 from ..data.flatlines import Flatlines
 from ..data.preprocessing import Preprocessor
+from ..data.sensor_faults import Verdict
+from ..forecaster.status import Condition
 from ..models.drift import DRIFT_ROWS
 from ..utils.names import listing
 from .backtest import Backtester
@@ -83,7 +85,8 @@ def check_drift(backtester: Backtester, settings: Monitoring) -> Check:
     detector, table = backtester.forecaster.drift, backtester.table
     if detector is None:
         return Check("drift", "waiting", "this model has no autoencoder")
-    rows = backtester.recorded[-DRIFT_ROWS:]
+    rows = backtester.recorded[backtester.screened.states[backtester.recorded] == 0][-DRIFT_ROWS:]
+    table = table.mask(np.broadcast_to(backtester.screened.states[:, None] > 0, table.shape))
     if missing := DRIFT_ROWS - int((table.index[rows] > backtester.forecaster.fitted_until).sum()):
         return Check("drift", "waiting", f"needs {missing} more records since the fit")
     drift = detector.measure(_accepting_shifts(backtester, rows).prepare(table, rows[0]).inputs, rows - rows[0])
@@ -109,28 +112,42 @@ def _accepting_shifts(backtester: Backtester, rows: np.ndarray) -> Preprocessor:
 
 
 def check_stale(backtester: Backtester, now: pd.Timestamp, settings: Monitoring) -> Check:
-    """The whole source against the clock, and each target against its usual gaps."""
+    """The whole source against the clock, and each tag that the model depends on against its usual gaps."""
     schema, latest = backtester.schema, backtester.latest
     delays = np.delete(schema.delays, schema.planned_columns)
     usual = (_STALE_STEPS + int(delays.min())) * schema.grid.length
     limit = pd.Timedelta(settings.stale_after) if settings.stale_after else usual
     if now - latest > limit:
-        return Check("stale", "alarm", f"the last measurement is from {latest}, more than {limit} ago")
-    measured = ~np.isnan(backtester.outcomes.actual)
-    late = []
-    for tag, column, delay in zip(schema.targets, measured.T, schema.delays, strict=False):
-        rows = np.flatnonzero(column)
+        hours = (now - latest) / pd.Timedelta("1h")
+        hint = ". If its times are local and this machine's are not, set `timezone`" * (
+            latest.tz is None and hours < 15 + limit / pd.Timedelta("1h")
+        )
+        return Check("stale", "alarm", f"the last measurement is from {latest}, more than {limit} ago{hint}")
+    if backtester.screened.states[backtester.recorded[-1]]:
+        return Check("stale", "ok", f"the unit is not running; the last record is from {latest}")
+    forecaster, times = backtester.forecaster, backtester.table.index
+    condition = Condition(forecaster.guard, backtester.screened, backtester.recorded[-1:], forecaster.watched)
+    late = {}
+    for column, good, verdict in zip(forecaster.watched, condition.good_rows[0], condition.verdicts[0], strict=True):
+        rows = np.flatnonzero(backtester.screened.measurements.iloc[:, column].notna())
         usual_gap = np.quantile(np.diff(rows), 0.99) if len(rows) > 1 else 1
-        if not len(rows) or backtester.recorded[-1] - rows[-1] > _STALE_STEPS * usual_gap + delay:
-            late.append(tag)
-    message = f"no valid measurement lately of {listing(late)}" if late else f"the last measurement is from {latest}"
-    return _check("stale", message, late)
+        running = np.count_nonzero(backtester.screened.states[good + 1 : backtester.recorded[-1] + 1] == 0)
+        if verdict != Verdict.FROZEN and (good < 0 or running > _STALE_STEPS * usual_gap + schema.delays[column]):
+            late[schema.columns[column]] = f"since {times[good]}" if good >= 0 else "at all"
+    message = f"no valid measurement of {listing(f'{tag} {since}' for tag, since in late.items())}"
+    return _check("stale", message if late else f"the last measurement is from {latest}", list(late))
 
 
 def check_frozen(backtester: Backtester) -> Check:
     """Planned tags are left out: a set point is meant to stand still."""
     schema = backtester.schema
-    frozen = [tag for tag, column in backtester.table.items() if tag not in schema.planned and _is_frozen(column)]
+    table = backtester.table[backtester.screened.states == 0]
+    frozen = [
+        tag for tag, column in table.items() if tag not in (*schema.planned, *schema.indicators) and _is_frozen(column)
+    ]
+    recent = backtester.screened.verdicts[backtester.recorded[-_MISSED_CHANGES:]]  # a dead sensor may jitter
+    frozen += [tag for tag in table.columns[(recent == Verdict.FROZEN).all(axis=0)] if tag not in frozen]
+    frozen *= not backtester.screened.states[backtester.recorded[-1]]
     return _check("frozen", f"stuck at one value: {listing(frozen)}" if frozen else "no sensor is stuck", frozen)
 
 

@@ -1,17 +1,21 @@
 """An area at one origin, from which any number of plans can be forecast."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from ..data.table import place_on_grid
+from ..data.text_tags import with_indicators
 from ..errors import ConfigError, DataError, ModelError
 from ..utils.names import listing, match_names
-from .forecaster import Forecaster, Variant
+from .forecaster import Forecaster, Variant, guarded_table, with_status
+from .guarding import GuardedForecast, guard_forecast
 from .intervals import PointForecast
 from .records import planned_values, resolve_origin, select_tags
+from .status import OK, Condition, most_serious
+
+_NOTED, _NEAR, _FAR, _ABSURD = 0.02, 0.5, 2.0, 1e6  # in widths of the trained range
 
 
 class ForecastContext:
@@ -21,14 +25,22 @@ class ForecastContext:
     """
 
     def __init__(self, forecaster: Forecaster, history: pd.DataFrame) -> None:
-        self.forecaster, self.schema, self.history = forecaster, forecaster.schema, history
-        self.origin, self._values = history.index[-1], history.to_numpy()
+        self.forecaster, self.schema, self.origin = forecaster, forecaster.schema, history.index[-1]
         self._from_origin = self.schema.grid.starting(self.origin, self.schema.horizon + 1)
-        self.times = self._from_origin[1:]
-        self._preprocessor = forecaster.model.preprocessor
-        first = max(len(history) - forecaster.history, 0)
-        self.data = self._preprocessor.prepare(history, first, self.schema.horizon)
-        self._origins = np.array([len(history) - 1 - first])
+        self.times, self._preprocessor = self._from_origin[1:], forecaster.model.preprocessor
+        screened = forecaster.guard.screen(history)
+        self.history, self._values = screened.inputs, screened.inputs.to_numpy()
+        self.condition = Condition(forecaster.guard, screened, np.array([len(history) - 1]), forecaster.watched)
+        self._first = max(len(history) - forecaster.history, 0)
+        self.data = self._preprocessor.prepare(self.history, self._first, self.schema.horizon)
+        self._origins = np.array([len(history) - 1 - self._first])
+        self.status, self.notes = OK, list(self.condition.notes())
+        if self.origin < (until := forecaster.fitted_until):
+            self.notes.append(f"The model was fitted on records up to {until}, which is after this origin.")
+
+    def add_note(self, note: str, status: str = OK) -> None:
+        self.status = most_serious(self.status, status)
+        self.notes += [note] * (note not in self.notes)
 
     @classmethod
     def of(
@@ -57,6 +69,7 @@ class ForecastContext:
         schema, values = self.schema, np.full(self.hold_plan.shape, np.nan)
         if plan is None or not schema.planned:
             return values
+        plan = with_indicators(plan, schema.words, strict=True)
         tags, given = schema.planned, match_names(schema.planned, plan.columns.tolist())
         # A column that matches no tag may be a misspelt one, so then nothing may be left out.
         if given and len(given) == plan.shape[1] and (partial or tuple(given) in (schema.controls, schema.known)):
@@ -84,17 +97,68 @@ class ForecastContext:
         data = self._preprocessor.with_plan(self.data, self._values, self.filled(plan))
         return self.variant(plan).model.predict(data, self._origins)
 
-    def table(self, plan: np.ndarray) -> pd.DataFrame:
-        return self.variant(plan).tabulate(self._from_origin, np.array([0]), self.predict(plan))
+    def guarded(self, plan: np.ndarray) -> GuardedForecast:
+        data = self._preprocessor.with_plan(self.data, self._values, self.filled(plan))
+        model, intervals = self.variant(plan)
+        return guard_forecast(model, intervals, self.condition, data, self._first, model.predict(data, self._origins))
 
-    def forecast(self, plan: pd.DataFrame | None = None, hold: bool = False) -> tuple[pd.DataFrame, list[str]]:
+    def table(self, plan: np.ndarray) -> pd.DataFrame:
+        guarded = self.guarded(plan)
+        for target, row in enumerate(guarded.unconfirmed_rows[0]):
+            if row >= 0:
+                tag, value = self.schema.targets[target], self.schema.in_plant_units(self._values[row])[target]
+                self.add_note(
+                    f"{tag} jumped to {value:g} at {self.history.index[row]}, which is not confirmed yet. "
+                    "The interval covers both levels."
+                )
+        status = most_serious(self.status, "extrapolated" if self._distances(plan).max(initial=0) > _NEAR else OK)
+        return with_status(guarded_table(self.schema, self._from_origin, np.array([0]), guarded), status)
+
+    def forecast(
+        self, plan: pd.DataFrame | None = None, hold: bool = False, extrapolate: bool = False
+    ) -> tuple[pd.DataFrame, list[str]]:
         """With `hold`, the tags that the plan leaves out keep their last values."""
         values = self.read_plan(plan, partial=hold)
         if hold and self.schema.planned and not np.isnan(values).any():
             raise ConfigError("The plan sets every planned tag, so `hold=True` has none to hold. Give one of the two.")
-        notes = self.notes_on_plan(values, hold)
+        notes = self.notes_on_plan(values, hold) + self.check_range(values, "the plan", extrapolate)
         self._check_usual(values := self.filled(values) if hold else values)
         return self.table(values), self.notes + notes + self.notes_on_unidentifiable(values)
+
+    def check_enough(self) -> None:
+        """Refuse if no target has had a good reading for far longer than the model is used to, or forecasts ahead."""
+        count, condition = len(self.schema.targets), self.condition
+        longest = np.fmax(5 * self.forecaster.guard.sensors["usual_gap"][:count], max(4 * self.schema.horizon, 48))
+        is_lost = (condition.good_rows[0, :count] < 0) | (condition.ages[0, :count] > longest)
+        has_run = not condition.screened.states[-int(min(longest.max(), len(self.history))) :].any()
+        if is_lost.all() and has_run and (len(self.history) > longest.max() or condition.doubtful_rows.max() >= 0):
+            raise DataError(" ".join(["Too much is missing to forecast from these records.", *condition.notes()]))
+
+    def check_trusted(self) -> None:
+        if doubts := list(self.condition.notes(present_only=True)):
+            raise DataError(" ".join(["No plan is recommended from records that cannot be trusted.", *doubts]))
+
+    def check_range(self, plan: np.ndarray, name: str, extrapolate: bool) -> list[str]:
+        """Notes on the tags that it takes outside their trained range. Far outside, it must be allowed to."""
+        notes, sensors = [], self.forecaster.guard.sensors[self.schema.planned_columns]
+        for tag, distance, (low, high) in zip(
+            self.schema.planned, self._distances(plan), sensors[["low", "high"]].tolist(), strict=True
+        ):
+            outside = f"outside the {low:g} to {high:g} that the model was trained on."
+            if distance > (_ABSURD if extrapolate else _FAR):
+                raise DataError(
+                    f"In {name}, {tag} is far {outside} Check its unit"
+                    + (", or pass `extrapolate=True`." if distance <= _ABSURD else ".")
+                )
+            notes += [f"In {name}, {tag} is {outside}"] * bool(distance > _NOTED)
+        return notes
+
+    def _distances(self, plan: np.ndarray) -> np.ndarray:
+        """[planned]: how far it takes each tag beyond the trained range and its present value, in widths."""
+        sensors, present = self.forecaster.guard.sensors[self.schema.planned_columns], self.hold_plan[0]
+        beyond = np.fmax(np.minimum(sensors["low"], present) - plan, plan - np.maximum(sensors["high"], present))
+        widths = sensors["high"] - sensors["low"]
+        return np.fmax.reduce(beyond, initial=0) / np.where(widths > 0, widths, 0.1 * np.abs(present) + 1e-9)
 
     def notes_on_plan(self, plan: np.ndarray, hold: bool = False) -> list[str]:
         """On what becomes of the tags that it leaves out."""
@@ -143,7 +207,8 @@ class ForecastContext:
     def plan_in(self, records: pd.DataFrame) -> pd.DataFrame | None:
         """The planned tags that the rows after the origin set; None if they set none."""
         later = records[self.schema.grid.align(records.index, "the records") > self.origin]
-        planned = later[list(match_names(self.schema.planned, later.columns).values())].dropna(axis=1, how="all")
+        tags = [self.schema.indicators.get(tag, tag) for tag in self.schema.planned]
+        planned = later[list(match_names(dict.fromkeys(tags), later.columns).values())].dropna(axis=1, how="all")
         return planned if planned.size else None
 
     @property
@@ -154,29 +219,5 @@ class ForecastContext:
     @cached_property
     def measured(self) -> np.ndarray:
         """[rows, targets] in plant units, NaN where nothing valid was measured."""
-        return self._preprocessor.measurements(self._values, len(self.schema.targets))
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """On tags that have no recent valid value, and on an origin that the model has been fitted past."""
-        schema, notes = self.schema, []
-        for tag, column, delay in zip(schema.targets, ~np.isnan(self.measured.T), schema.delays, strict=False):
-            rows = np.flatnonzero(column[: max(len(column) - delay, 0)])
-            if not len(rows):
-                notes.append(f"{tag} has no valid measurement in the records, so it starts from its training mean.")
-            elif len(column) - 1 - rows[-1] > schema.horizon + delay:
-                last = self.history.index[rows[-1]]
-                notes.append(f"{tag} was last measured at {last}, so its forecast is less sure than shown.")
-        notes += self._notes_on_planned()
-        if self.origin < (until := self.forecaster.fitted_until):
-            notes.append(f"The model was fitted on records up to {until}, which is after this origin.")
-        return notes
-
-    def _notes_on_planned(self) -> Iterator[str]:
-        values, columns = self._values, self.schema.planned_columns
-        for place in np.flatnonzero(np.isnan(self._preprocessor.measurements(values[-1:], columns.stop)[0, columns])):
-            tag, recorded, held = self.schema.planned[place], values[:, columns][:, place], self.hold_plan[0, place]
-            if not len(recorded := recorded[~np.isnan(recorded)]):
-                yield f"{tag} is blank in the records, so it starts from its training mean of {held:g}."
-            elif recorded[-1] != held:
-                yield f"{tag} last read {recorded[-1]:g}, which is outside its limits, so it starts from {held:g}."
+        values = self.condition.screened.measurements.to_numpy()
+        return self.schema.in_plant_units(self._preprocessor.measurements(values, len(self.schema.targets)))

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from ..data.sensor_faults import SENSOR_RULES, unknown_sensor
 from ..utils.state import State
 
 # Format 1 named weights after their torch modules.
@@ -50,5 +51,18 @@ def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
         "preprocessor": {"statistics": group("statistics"), "cleaning": manifest["cleaning"]},
         "variants": [variant],
         "responses": None,
+        "guard": _guard_from(group("statistics"), manifest),
         "drift": autoencoder and arrays | {"encoder": autoencoder},
+    }
+
+
+def _guard_from(statistics: State, manifest: State) -> State:
+    """Format 1 kept only each tag's mean and deviation, which are enough to tell the grossest faults."""
+    center, spread, targets = statistics["center"], statistics["spread"], len(manifest["layout"]["targets"])
+    rules = map(unknown_sensor, center - 3 * spread, center + 3 * spread, 3 * spread)
+    sensors = np.array(list(rules), SENSOR_RULES)
+    return {
+        "sensors": {name: sensors[name] for name in SENSOR_RULES.names or ()},
+        "idle_levels": np.full((2, len(center)), np.nan),
+        "natural_bounds": np.tile([[-np.inf], [np.inf]], targets),
     }

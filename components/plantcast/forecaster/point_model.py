@@ -39,6 +39,16 @@ class PointModel:
         )
         return rows + int(schema.delays.max()) + schema.horizon * bool(self._applied)
 
+    def shares(self) -> np.ndarray:
+        """[columns]: the largest share of a target's linear forecast that each one makes; 1 without an ensemble."""
+        shares = np.full(len(self.preprocessor.schema.columns), float(self.ensemble is None))
+        for linear in self.ensemble.linear if self.ensemble else ():
+            past, ahead = linear.features.history_terms[:, 0], linear.features.horizon_terms[:, 0]
+            columns = np.r_[np.resize(past, len(linear.weights) - len(ahead)), ahead]
+            sizes = np.bincount(columns, linear.weights**2 * linear.gram.diagonal(), len(shares))
+            shares = np.maximum(shares, sizes / max(sizes.sum(), 1e-30))
+        return shares
+
     def direct_inputs(self, data: ModelInputs) -> tuple[ModelInputs, np.ndarray | None]:
         """What the ensemble and the network read, and the effects [rows, targets] that were taken out of it."""
         applied = self._applied

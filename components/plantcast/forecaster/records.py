@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ..data.missing_codes import mask_codes
+from ..data.reading.numbers import is_word
 from ..data.schema import TableSchema
+from ..data.text_tags import with_indicators
 from ..errors import DataError
 from ..utils.names import listing, match_names, suggest
 
 _LONGEST_WAIT = 3  # for a lab sample, in usual waits
+_UNITS = {name: pd.Timedelta(1, name) for name in ("days", "hours", "minutes", "seconds")}
 
 
 def select_tags(
@@ -20,8 +23,11 @@ def select_tags(
     if not len(records):
         raise DataError(f"There are no rows in {what}.")
     if (present := records.columns.tolist()) != list(tags):
-        found = match_names(tags, present)
-        if missing := [tag for tag in tags if tag not in found]:
+        records = with_indicators(records, schema.words)
+        if what == "the records":  # derived tags are worked out on the grid
+            records = records.assign(**{tag: np.nan for tag in schema.derived if tag not in present})
+        found = match_names(tags, present := records.columns.tolist())
+        if missing := list(dict.fromkeys(schema.indicators.get(tag, tag) for tag in tags if tag not in found)):
             raise DataError(
                 f"The model needs tags that are not among the numeric columns of {what}: {listing(missing)}. "
                 f"{suggest(missing[0], [name for name in present if name not in found.values()])}"
@@ -31,6 +37,8 @@ def select_tags(
         indices = {name: index for index, name in enumerate(present)}
         values = records.to_numpy().T[[indices[found[tag]] for tag in tags]].T
         records = pd.DataFrame(values, records.index, list(tags), copy=False)
+    if len(worded := np.flatnonzero(is_word(np.fmin.reduce(records.to_numpy())))):
+        raise DataError(f"In {what}, {listing(records.columns[worded])} holds text, where the model needs numbers.")
     times = schema.grid.align(records.index, what)
     return records if times is records.index else records.set_axis(times)
 
@@ -60,6 +68,18 @@ def resolve_origin(
     if with_plan and steps >= schema.horizon:
         steps -= schema.horizon
     return since[steps if steps <= most else 0]
+
+
+def note_on_age(origin: pd.Timestamp, schema: TableSchema) -> list[str]:
+    """If the last record is older than it would be while records keep coming."""
+    age = pd.Timestamp.now(origin.tz) - origin
+    if age <= (_LONGEST_WAIT + int(schema.delays.min())) * schema.grid.length:
+        return []
+    amount = next(f"{age // unit:,} {name}" for name, unit in _UNITS.items() if age >= 2 * unit or name == "seconds")
+    hint = " If its time is local and this machine's is not, set `timezone`." * (
+        origin.tz is None and age < _UNITS["days"]
+    )
+    return [f"The last record is {amount} old, from {origin}.{hint}"]
 
 
 def check_origins(origins: pd.DatetimeIndex, records: pd.DataFrame, last: pd.Timestamp) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from ..data.guard import Guard
 from ..data.preprocessing import Preprocessor
 from ..data.schema import TableSchema
 from ..errors import ModelError
@@ -18,12 +19,13 @@ from ..utils.state import State, join_state, split_state
 from .control_stats import ControlStats
 from .forecaster import Forecaster, Variant
 from .intervals import Intervals
+from .manifest import MANIFEST
 from .migrations import from_format_1
 from .point_model import PointModel
 from .responses import Responses
 
 FORMAT_VERSION = 2
-_MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
+_WEIGHTS = "weights.safetensors"
 
 
 def forecaster_files(forecaster: Forecaster) -> dict[str, bytes]:
@@ -40,8 +42,8 @@ def forecaster_files(forecaster: Forecaster) -> dict[str, bytes]:
         "variants": variants,
     }
     shared = _states(preprocessor=forecaster.model.preprocessor, responses=forecaster.responses, drift=forecaster.drift)
-    text, arrays = split_state(state | shared)
-    return {_WEIGHTS: save(arrays), _MANIFEST: text.encode()}
+    text, arrays = split_state(state | shared | _states(guard=forecaster.guard))
+    return {_WEIGHTS: save(arrays), MANIFEST: text.encode()}
 
 
 def _states(**components: Component | None) -> State:
@@ -50,7 +52,7 @@ def _states(**components: Component | None) -> State:
 
 def load_forecaster(folder: Path) -> Forecaster:
     try:
-        manifest = json.loads(text := (folder / _MANIFEST).read_bytes())
+        manifest = json.loads(text := (folder / MANIFEST).read_bytes())
         if (version := manifest["format_version"]) > FORMAT_VERSION:
             raise ModelError(
                 f"The model has format {version}, and this Plantcast reads up to {FORMAT_VERSION}. Upgrade Plantcast."
@@ -75,6 +77,7 @@ def _assemble(state: State) -> Forecaster:
     return Forecaster(
         list(map(variant, state["variants"])),
         schema.grid.align(pd.Timestamp(state["fitted_until"]), "the model"),
+        Guard.from_state(state["guard"], schema),
         {tag: ControlStats(**stats) for tag, stats in state["controls"].items()},
         responses,
         state["drift"] and DriftDetector.from_state(state["drift"], schema),

@@ -71,9 +71,14 @@ class _Tests:
         for rows in [np.flatnonzero(signals.moves(control))] * signals.rests(control) + [samples.rows[samples.usable]]:
             if np.count_nonzero(signals.moves(control)[rows]) >= _MIN_ROWS:
                 trials.append((rows, lags_of(signals, rows, control, others)))
+        at_once = list(trials)
+        if trials and not signals.rests(control):
+            # The effect of a few jumps can cancel the feedback in all the small moves, so those are tested alone too.
+            sizes = np.abs(signals.moves(control)[trials[-1][0]])
+            at_once.append((trials[-1][0][small := sizes <= _JUMP / 2 * np.median(sizes)], trials[-1][1][small]))
         for source in self.sources if trials else ():
             lagged = any(self._predicts_moves(source, control, *each) for each in trials)
-            correlation = max(self._correlation_at_once(source, control, *each) for each in trials)
+            correlation = max(self._correlation_at_once(source, control, *each) for each in at_once)
             direction = self._direction(source, control, correlation, lagged) if correlation else 0
             if lagged or direction < 0:
                 found.answers.append(source)

@@ -24,7 +24,7 @@ from .runs import Run
 from .versions import FORECASTER_FOLDER
 
 # The library travels inside the model, so its own name is never looked up in a package index.
-REQUIREMENTS = "filelock mlflow numba numpy pandas pyarrow pydantic safetensors scipy threadpoolctl".split()  # noqa: SIM905
+REQUIREMENTS = "filelock mlflow numba numpy pandas pyarrow pydantic safetensors scipy simpleeval threadpoolctl".split()  # noqa: SIM905
 _ONE_AT_A_TIME = threading.Lock()  # MLflow passes the model and its store through globals
 
 
@@ -60,7 +60,7 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
 
 def _signature(schema: TableSchema) -> ModelSignature:
     # MLflow's `double` refuses integers, `long` blanks and `datetime` offsets. Our reader takes them all.
-    inputs = [ColSpec(AnyType(), name) for name in (schema.time, *schema.columns)]
+    inputs = [ColSpec(AnyType(), name) for name in (schema.time, *schema.source_tags)]
     outputs = [ColSpec("string" if kind is str else "double", name) for name, kind in FORECAST_COLUMNS.items()]
-    params = [ParamSpec("origin", "string", ""), ParamSpec("hold", "boolean", False)]
+    params = [ParamSpec("origin", "string", ""), *(ParamSpec(key, "boolean", False) for key in ("hold", "extrapolate"))]
     return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(params))  # type: ignore[arg-type]

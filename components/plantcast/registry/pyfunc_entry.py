@@ -39,9 +39,12 @@ class PlantcastModel(PythonModel):
 
     # MLflow would take a hint on `model_input` for a schema to enforce.
     def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
-        origin, hold = (params or {}).get("origin") or None, bool((params or {}).get("hold"))
+        origin, options = (
+            (params or {}).get("origin") or None,
+            {key: bool((params or {}).get(key)) for key in ("hold", "extrapolate")},
+        )
         try:
-            table, notes = self.model.forecast(at=origin, records=model_input, plan_in_records=True, hold=hold)
+            table, notes = self.model.forecast(at=origin, records=model_input, plan_in_records=True, **options)
         except self._user_error as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         table = self._with_text_times(table)

@@ -27,6 +27,7 @@ from .model_cache import Champion, ModelCache
 AreaName = Annotated[str, Path(description="As in the plant file.")]
 Origin = Annotated[str | None, Query(description="By default, the last record.")]
 Hold = Annotated[bool, Query(description="Tags that are not planned keep their last values.")]
+Extrapolate = Annotated[bool, Query(description="Allow a plan far outside the trained range.")]
 
 # A forecast is mostly Python, so more threads gain nothing. The second lets small requests pass a large one.
 _FORECAST_THREADS = 2
@@ -50,8 +51,10 @@ async def _origin(origin: Origin = None) -> dict[str, Any]:
     return {"origin": origin or None}
 
 
-async def _origin_and_hold(origin: Origin = None, hold: Hold = False) -> dict[str, Any]:
-    return await _origin(origin) | {"hold": hold}
+async def _forecast_options(
+    origin: Origin = None, hold: Hold = False, extrapolate: Extrapolate = False
+) -> dict[str, Any]:
+    return await _origin(origin) | {"hold": hold, "extrapolate": extrapolate}
 
 
 def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI:
@@ -119,7 +122,7 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
         )(route)
 
     records = _json_body(schemas.ForecastRequest) | _CSV_BODY
-    post("forecast", bodies.forecast, quick, records, schemas.ForecastResponse, _origin_and_hold)
+    post("forecast", bodies.forecast, quick, records, schemas.ForecastResponse, _forecast_options)
     plans = _json_body(schemas.WhatIfRequest, plans={"more open": "valve=+5"})
     post("what-if", bodies.what_if, slow, plans, schemas.WhatIfResponse)
     goals = _json_body(schemas.RecommendRequest, goals=["level=90"], rates=["valve=2"])
@@ -187,10 +190,11 @@ def _champion_of(cache: ModelCache, area: str) -> Champion:
 
 def _describe(champion: Champion) -> schemas.ServedModel:
     forecaster, schema = champion.model.forecaster, champion.model.schema
-    keys = ("time", "step", "horizon", "targets", "controls", "planned", "columns")
+    keys = ("time", "step", "horizon", "targets", "controls", "planned")
     return schemas.ServedModel(
         version=champion.version,
         fitted_until=forecaster.fitted_until.isoformat(),
         history_wanted=forecaster.history,
+        columns=list(schema.source_tags),
         **{key: getattr(schema, key) for key in keys},
     )

@@ -21,21 +21,25 @@ JSON, CSV = "application/json", "text/csv"
 _MAX_CELLS = 20_000_000  # rows that each name other tags would otherwise multiply a small body
 
 
-def forecast(model: Model, media: str, body: bytes, origin: str | None, hold: bool) -> dict[str, Any]:
+def forecast(
+    model: Model, media: str, body: bytes, origin: str | None, hold: bool, extrapolate: bool
+) -> dict[str, Any]:
     if media == CSV:
         records, plan = _csv_records(model, body), None
     else:
         request, records, origin = _parse(ForecastRequest, model, body, origin)
         plan = None if request.plan is None else _frame(request.plan, "plan")
-        hold |= request.hold
-    table, notes = model.forecast(plan, at=origin, records=records, plan_in_records=True, hold=hold)
+        hold, extrapolate = hold or request.hold, extrapolate or request.extrapolate
+    table, notes = model.forecast(
+        plan, at=origin, records=records, plan_in_records=True, hold=hold, extrapolate=extrapolate
+    )
     return {"notes": notes, "forecast": _rows(table)}
 
 
 def what_if(model: Model, media: str, body: bytes, origin: str | None) -> dict[str, Any]:
     request, records, origin = _parse(WhatIfRequest, model, body, origin)
     plans = {name: plan if isinstance(plan, str) else _frame(plan, name) for name, plan in request.plans.items()}
-    comparison = model.what_if(plans, at=origin, records=records)
+    comparison = model.what_if(plans, at=origin, records=records, extrapolate=request.extrapolate)
     return {"notes": comparison.notes, "forecasts": _rows(comparison.forecasts)}
 
 

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ import pandas as pd
 from ..app.areas import PlantArea
 from ..app.model import Model
 from ..app.registered import open_version
-from ..data.reading import Records
+from ..config.loader import load_plant
 from ..errors import cause_of
+from ..forecaster.context import ForecastContext
 from ..registry.versions import CHAMPION
 
 logger = logging.getLogger(__name__)
@@ -26,14 +28,19 @@ class Champion(NamedTuple):
 
 class ModelCache:
     def __init__(self, areas: Sequence[PlantArea]) -> None:
-        self._areas, self.store_answers = areas, True
+        self._areas, self.store_answers = list(areas), True
+        self._opened_under: dict[str, PlantArea] = {}
+        self._read = {area.name: area.plant_file.read_bytes() for area in areas}
         self.loaded: dict[str, Champion | None] = {area.name: None for area in areas}
         self.problems: dict[str, str | None] = dict.fromkeys(self.loaded)
 
     def refresh(self) -> None:
-        for area in self._areas:
+        for place, area in enumerate(self._areas):
             problem = None
             try:
+                if (text := area.plant_file.read_bytes()) != self._read[area.name]:
+                    area = replace(area, plant=load_plant(area.plant_file))
+                    self._areas[place], self._read[area.name] = area, text
                 self._refresh(area)
             except Exception as error:  # whatever the store does, the model in memory goes on answering
                 problem = cause_of(error)
@@ -63,8 +70,9 @@ class ModelCache:
             self.store_answers = False
             raise
         self.store_answers, present = True, self.loaded[area.name]
-        if number != (present.version if present else None):
+        if number != (present.version if present else None) or (number and self._opened_under[area.name] is not area):
             self.loaded[area.name] = Champion(number, _warmed_up(open_version(area, number))) if number else None
+            self._opened_under[area.name] = area
             logger.info("%s: %s", area.name, f"serving version {number}" if number else "the champion alias is gone")
 
 
@@ -72,5 +80,5 @@ def _warmed_up(model: Model) -> Model:
     """The first forecast compiles kernels, and shows that the model runs at all."""
     times = model.schema.grid.after(model.forecaster.fitted_until, 2)
     usual = np.tile(model.forecaster.model.preprocessor.statistics.center, (len(times), 1))
-    model.forecast(records=Records(pd.DataFrame(usual, times, list(model.schema.columns)), (), ()))
+    ForecastContext(model.forecaster, pd.DataFrame(usual, times, list(model.schema.columns))).forecast()
     return model

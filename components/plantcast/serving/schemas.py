@@ -10,6 +10,7 @@ from ..control.what_if import MAX_PLANS
 from ..forecaster.forecaster import FORECAST_COLUMNS
 
 Table = dict[str, list[Any]] | list[dict[str, Any]]
+Extrapolate = Annotated[bool, Field(description="Allow a plan far outside the trained range.")]
 
 
 class RecordsRequest(Section):
@@ -22,6 +23,7 @@ class RecordsRequest(Section):
 class ForecastRequest(RecordsRequest):
     plan: Annotated[Table | None, Field(description="The time and each planned tag, over the whole horizon.")] = None
     hold: Annotated[bool, Field(description="Tags that are not planned keep their last values.")] = False
+    extrapolate: Extrapolate = False
 
 
 class WhatIfRequest(RecordsRequest):
@@ -29,6 +31,8 @@ class WhatIfRequest(RecordsRequest):
         dict[Annotated[str, Field(max_length=200)], str | Table],
         Field(max_length=MAX_PLANS, description="By name: a short form such as `T1=+2`, or a table."),
     ]
+
+    extrapolate: Extrapolate = False
 
 
 class RecommendRequest(RecommendOptions, RecordsRequest):

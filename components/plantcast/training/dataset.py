@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..data.guard import Guard
 from ..data.preprocessing import ModelInputs, fit_statistics
 from ..data.splits import Split, origins_for, stratified_sample
 from ..evaluation.backtest import Outcomes
@@ -61,8 +62,11 @@ class Dataset(Outcomes):
     """The preprocessor's statistics are those of the training period."""
 
     split: Split
+    guard: Guard  # fitted on the training period
+    raw: pd.DataFrame  # `table` before the guard screened it
     structure: Structure | None = None  # as found before the test period
     feedback: tuple[str, ...] = ()  # the controls that answer the plant
+    width: int | None = None  # if it is set, models read only the first so many columns
 
     @property
     def exogenous(self) -> tuple[str, ...]:
@@ -77,7 +81,7 @@ class Dataset(Outcomes):
 
     @cached_property
     def data(self) -> ModelInputs:
-        return self.preprocessor.prepare(self.table).given_only(self.given)
+        return self.preprocessor.prepare(self.table.iloc[:, : self.width]).given_only(self.given)
 
     def identify(self) -> Identified:
         """From the training period."""
@@ -93,7 +97,7 @@ class Dataset(Outcomes):
     @property
     def last_time(self) -> pd.Timestamp:
         """The last time recorded. The table may go on, with a plan or just dates written ahead."""
-        return resolve_origin(self.schema, self.table)
+        return resolve_origin(self.schema, self.raw)
 
     def origins(self, period: range) -> np.ndarray:
         # A target that starts late must not cost the others their earlier records.
@@ -118,6 +122,6 @@ class Dataset(Outcomes):
     def with_all_records(self) -> "Dataset":
         """For the refit: every record trains, and scales."""
         rows, nothing = range(len(self.table)), range(0)
-        statistics = fit_statistics(self.table.to_numpy(), self.schema)
-        preprocessor = replace(self.preprocessor, statistics=statistics)
-        return replace(self, preprocessor=preprocessor, split=Split(rows, nothing, nothing))
+        table = (guard := Guard.fit(self.raw, self.schema)).screen(self.raw).measurements
+        preprocessor = replace(self.preprocessor, statistics=fit_statistics(table.to_numpy(), self.schema))
+        return replace(self, table=table, preprocessor=preprocessor, split=Split(rows, nothing, nothing), guard=guard)

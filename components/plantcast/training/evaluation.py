@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.splits import stratified_sample
-from ..forecaster.forecaster import Variant
+from ..forecaster.forecaster import forecast_table
 from ..forecaster.intervals import Intervals, PointForecast
 from ..forecaster.point_model import PointModel
 from ..utils.threads import parallel_map
@@ -14,7 +14,6 @@ from .dataset import Dataset
 from .ridge import fit_ridge
 
 _HELD_ORIGINS = 100
-_NO_PLAN_COLUMNS = {"forecast": "", "lower": "_lower", "upper": "_upper"}
 
 
 class TestResult(NamedTuple):
@@ -35,26 +34,25 @@ def score_on_test(dataset: Dataset, models: list[PointModel], level: float) -> T
 
     given, test = dataset.exogenous, periods[1]
 
-    def tabulated(tags: tuple[str, ...]) -> pd.DataFrame:
+    def bounded(tags: tuple[str, ...]) -> np.ndarray:
         # A target that validation never measured has no interval until the test period gives it one.
-        variant = Variant(by_given[tags], Intervals.calibrate(level, earlier[tags], earlier_actual))
-        return variant.tabulate(dataset.table.index, test, points[tags])
+        edges = Intervals.calibrate(level, earlier[tags], earlier_actual).around(points[tags])
+        return np.clip([points[tags].values, *edges], *schema.limits[: len(schema.targets)].T)
 
     columns = {"ridge": ridge_baseline(dataset, test)}
     if by_given[given].ensemble:
         columns["base"] = points[given].base
     if schema.planned:
-        unplanned = tabulated(())
-        columns |= {f"no_plan{end}": unplanned[name].to_numpy() for name, end in _NO_PLAN_COLUMNS.items()}
+        columns |= dict(zip(("no_plan", "no_plan_lower", "no_plan_upper"), bounded(()), strict=True))
     if schema.controls:
         sample = stratified_sample(np.arange(len(test)), _HELD_ORIGINS)
         held = by_given[schema.planned].predict_holding(dataset.data, test[sample], schema.controls)
         columns["controls_held"] = np.full(actual.shape, np.nan)
         columns["controls_held"][sample] = held.values
-    scored = dataset.score(tabulated(given))
+    scored = dataset.score(forecast_table(schema, dataset.table.index, test, *bounded(given)))
     held_out = np.concatenate([earlier_actual, actual])
     return TestResult(
-        scored.assign(**{name: values.ravel() for name, values in columns.items()}),
+        scored.assign(**{name: schema.in_plant_units(values).ravel() for name, values in columns.items()}),
         [
             Intervals.calibrate(level, PointForecast.joined([earlier[each], points[each]]), held_out)
             for each in by_given

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..config import Area, Cleaning
+from ..data.guard import Guard
 from ..data.preprocessing import Preprocessor, fit_statistics
 from ..data.splits import split_in_time
 from ..data.table import AreaTable
@@ -28,8 +29,17 @@ def split_table(table: AreaTable, area: Area) -> Dataset:
     if not measured.any():
         raise DataError("No target has a valid measurement.")
     split = split_in_time(measured, area.split)
-    statistics = fit_statistics(values.to_numpy()[: split.train.stop], schema)
-    dataset = Dataset(values, Preprocessor(schema, statistics, _cleanings(area.cleaning)[0]), split)
+    guard = Guard.fit(values.iloc[: split.train.stop], schema)
+    screened = guard.screen(values)
+    if (running := measured & (screened.states == 0)).any() and screened.states.any():
+        # The shares count only the time in which the unit ran.
+        split = split_in_time(running, area.split)
+        screened = (guard := Guard.fit(values.iloc[: split.train.stop], schema)).screen(values)
+    elif not running.any():
+        raise DataError("The unit is never running when a target is measured. Check `running` and `exclude`.")
+    statistics = fit_statistics(screened.measurements.to_numpy()[: split.train.stop], schema)
+    preprocessor = Preprocessor(schema, statistics, _cleanings(area.cleaning)[0])
+    dataset = Dataset(screened.measurements, preprocessor, split, guard, values)
     _check_periods(dataset)
     return dataset
 
@@ -42,8 +52,8 @@ def choose_cleaning(table: AreaTable, area: Area) -> Dataset:
     values, split, schema = lightest.table, lightest.split, lightest.schema
     options = [replace(lightest.preprocessor, cleaning=cleaning) for cleaning in _cleanings(area.cleaning)]
     # The choice rests on the named tags alone, so that its cost does not grow with the table's width.
-    named = values.iloc[: split.test.start, : schema.planned_columns.stop]
-    candidates = (replace(lightest, table=named, preprocessor=option) for option in options)
+    earlier, width = values.iloc[: split.test.start], schema.planned_columns.stop
+    candidates = (replace(lightest, table=earlier, preprocessor=option, width=width) for option in options)
     scores = list(map(_ridge_score, candidates)) if len(options) > 1 else [1.0]
     best = next(option for option, score in zip(options, scores, strict=True) if score <= min(scores) * (1 + _MIN_GAIN))
     return replace(lightest, preprocessor=best)

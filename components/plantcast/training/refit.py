@@ -39,6 +39,7 @@ def refit_on_all_records(
     return Forecaster(
         [Variant(*each) for each in zip([model, *others], intervals, strict=True)],
         dataset.last_time,
+        dataset.guard,
         controls,
         responses,
         DriftDetector.fit(encoder, dataset.data.inputs, np.flatnonzero(dataset.recorded)),

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _PICTURES = (".png", ".svg", ".pdf")
 _PLOT_HELP = f"The plot to write: {', '.join(_PICTURES)}."
+Extrapolate = Annotated[bool, Option("--extrapolate", help="Allow a plan far outside the trained range.")]
 
 
 def forecast(
@@ -27,10 +28,11 @@ def forecast(
     at: At = None,
     plan: Annotated[Path | None, Option(help="The time, and a column for each control and known tag.")] = None,
     hold: Annotated[bool, Option("--hold", help="Tags that are not planned keep their last values.")] = False,
+    extrapolate: Extrapolate = False,
 ) -> None:
     """Write one forecast, with its interval. With no plan, it is for the plant as it is usually run."""
     opened = open_model(plant_file, area, model, [out], [plan])
-    _write(opened.forecast(plan, at=at, hold=hold), opened, out)
+    _write(opened.forecast(plan, at=at, hold=hold, extrapolate=extrapolate), opened, out)
 
 
 def backtest(
@@ -125,13 +127,14 @@ def what_if(
     files: Annotated[list[Path] | None, Option("--plan", help="A plan file. May be repeated.")] = None,
     plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("what-if.png"),
     out: Annotated[Path | None, Option(help="A CSV file for each plan's forecast.")] = None,
+    extrapolate: Extrapolate = False,
 ) -> None:
     """Compare the forecasts of several plans with that of holding the controls."""
     _check_picture(plot)
     opened = open_model(plant_file, area, model, [plot, out], files or [])
     from plantcast.data.writing import write_csv, write_figure
 
-    comparison = opened.what_if([*(changes or []), *(files or [])], at=at)
+    comparison = opened.what_if([*(changes or []), *(files or [])], at=at, extrapolate=extrapolate)
     write_figure(comparison.plot(), plot)
     if out:
         write_csv(comparison.forecasts, out)

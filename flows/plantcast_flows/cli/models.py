@@ -27,6 +27,9 @@ def status(plant_file: PlantFile, as_json: Annotated[bool, typer.Option("--json"
             row += [area[alias], (scores or {}).get("test_relative_mae")]
         rows.append([*row, (area["last_training"] or {}).get("started"), area["health"]])
     show_table(["Area", "Champion", "Test error", "Challenger", "Test error", "Last training", "Health"], rows)
+    for name, area in areas.items():
+        for note in area["notes"]:
+            say(f"{name}: {note}", "yellow")
 
 
 def promote(

@@ -17,7 +17,7 @@ from ..size_limits import check_size
 from .columns import Block, find_blocks, is_time_name
 from .joining import join_records, join_values
 from .long_format import MAX_COLUMNS, Keys, find_keys, rows_of_each_tag
-from .numbers import Tag, as_text, decimal_mark, is_numeric
+from .numbers import Tag, as_text, decimal_mark, is_numeric, is_word, word_code
 from .quality import is_marked_bad, quality_columns
 from .records import SIZE_FIX, RawTable, Records
 from .times import MIDNIGHT, OpenDateOrderError, Stamps, order_shown_by, parse_stamps, unreadable_time
@@ -84,7 +84,7 @@ class _BlockReader:
         numeric = np.array([bool(tag.name) and not tag.is_text() for tag in self.tags.values()], bool)
         keys = find_keys(self.tags, self._column, stamps.clock, self.options) if self.may_be_long else None
         measured = np.array(list(self.tags), int) == keys.value if keys else numeric
-        rows = np.flatnonzero(~np.isnat(stamps.clock))
+        rows, worded = np.flatnonzero(~np.isnat(stamps.clock)), self._kept_text(is_long=bool(keys))
         if len(rows) < len(time_cells):
             has_numbers = np.concatenate([~np.isnan(batch[measured]).all(axis=0) for batch in self.numbers])
             _account_for_untimed(time_cells, rows, has_numbers, self.notes)
@@ -94,13 +94,33 @@ class _BlockReader:
             text_tags, described = [], {keys.value: self.tags[keys.value]}
         else:
             times, rows = self._in_time_order(stamps, rows)
-            names = [tag.name for tag, kept in zip(self.tags.values(), numeric, strict=True) if kept]
-            values = pd.DataFrame(_gather(self.numbers, numeric, rows).T, times, names, copy=False)
+            kept = numeric | np.isin(list(self.tags), list(worded))
+            names = [tag.name for tag, is_kept in zip(self.tags.values(), kept, strict=True) if is_kept]
+            values = pd.DataFrame(_gather(self.numbers, kept, rows).T, times, names, copy=False)
             text_tags, described = [tag for tag in self.tags.values() if tag.name and tag.is_text()], self.tags
-            _refuse_hidden_key(values, text_tags)
+            _refuse_hidden_key(
+                values.drop(columns=[tag.name for tag in worded.values()]) if worded else values, text_tags
+            )
+            described = {position: tag for position, tag in described.items() if position not in worded}
         notes = dict.fromkeys([*self.notes, *filter(None, map(_note, described, described.values()))])
         time = self.names[self.block.date] or "time"
-        return Records(values, tuple(tag.name for tag in text_tags), tuple(notes), time, stamps.day_first, stamps.unix)
+        words = {
+            word_code(word): word for tag in worded.values() for word in sorted(tag.words, key=tag.words.__getitem__)
+        }
+        names = [tag.name for tag in text_tags]
+        return Records(values, tuple(names), tuple(notes), time, stamps.day_first, stamps.unix, words)
+
+    def _kept_text(self, is_long: bool) -> dict[int, Tag]:
+        """The text tags that keep the codes of their words. In all other tags a word is a missing value."""
+        kept = {}
+        for row, (position, tag) in enumerate(self.tags.items()):
+            is_tag = tag.name and not is_long and position not in self.qualities.values()
+            if self.options.keeps_text and is_tag and tag.has_few_words():
+                kept[position] = tag
+                continue
+            for batch in self.numbers if tag.met_text else ():
+                batch[row, is_word(batch[row])] = np.nan
+        return kept
 
     def _column(self, position: int) -> pa.Array:
         batches = self.cells[position]

@@ -10,6 +10,7 @@ import pandas as pd
 from ...errors import DataError
 from ...utils.names import match_names
 from ..size_limits import check_size
+from .numbers import is_word
 from .records import SIZE_FIX, Records
 
 
@@ -33,7 +34,8 @@ def join_records(parts: Sequence[Records], labels: Sequence[str] = ()) -> Record
     values = join_values(frames)
     text_tags = dict.fromkeys(name for part in parts for name in part.text_tags if name not in values.columns)
     notes = dict.fromkeys(prefix + note for prefix, part in zip(prefixes, parts, strict=True) for note in part.notes)
-    return replace(parts[0], values=values, text_tags=tuple(text_tags), notes=tuple(notes))
+    words = {code: word for part in reversed(parts) for code, word in part.words.items()}
+    return replace(parts[0], values=values, text_tags=tuple(text_tags), notes=tuple(notes), words=words)
 
 
 def join_values(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -64,7 +66,7 @@ def refuse_overlaps(parts: Sequence[Records], labels: Sequence[str], fix: str, i
     for (one, first), (other, second) in combinations(zip(labels, parts, strict=True), 2):
         for tag, twin in match_names(first.values.columns, second.values.columns).items():
             left, right = first.values[tag].dropna(), second.values[twin].dropna()
-            if not (len(left) and len(right)) or match_names([tag], ignore):
+            if not (len(left) and len(right)) or is_word(left.iloc[0]) or match_names([tag], ignore):
                 continue
             left, right = left.set_axis(left.index.asi8), right.set_axis(right.index.asi8)
             start, end = max(left.index[0], right.index[0]), min(left.index[-1], right.index[-1])

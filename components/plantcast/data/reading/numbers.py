@@ -1,6 +1,7 @@
 """From cells to numbers: decimal marks, thousands separators, and words among the readings."""
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping
 
@@ -32,6 +33,16 @@ STATUS = re.compile(
     re.IGNORECASE,
 )
 _MAX_STATUS_WORDS = 30
+_FIRST_CODE, _CODES = -(2.0**52), 2.0**32
+
+
+def word_code(word: str) -> float:
+    """The number that stands for a word in a table of numbers. It is the same in any file and any letter case."""
+    return _FIRST_CODE + zlib.crc32(word.casefold().encode())
+
+
+def is_word(values: np.ndarray) -> np.ndarray:
+    return (values >= _FIRST_CODE) & (values < _FIRST_CODE + _CODES)
 
 
 def decimal_mark(cells: pa.Array, declared: str | None, point_is_usual: bool = True) -> str | None:
@@ -70,16 +81,17 @@ class Tag:
         self.name, self._states = name, {**_TRUTHS, **states}
         self.numbers = 0
         self.unreadable = 0
+        self.met_text = False
         self.words: Counter[str] = Counter()
         self._grouped: str | None = None
         self._has_other_mark = False
 
     def read(self, cells: pa.Array, decimal: str | None, is_record: np.ndarray) -> np.ndarray:
-        """Text is only counted where `is_record`, so that a row of units does not make a tag text."""
+        """Words come as codes. They are only counted where `is_record`, so that units do not make a tag text."""
         if is_numeric(cells):
             self.numbers += len(cells) - cells.null_count
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        texts, mark = as_text(cells), decimal or "."
+        texts, mark, self.met_text = as_text(cells), decimal or ".", True
         plain = pc.match_substring_regex(texts, rf"^-?\d+([{mark}]\d+)?$").to_numpy(zero_copy_only=False)
         values = np.empty(len(texts))
         values[plain] = pc.replace_substring(texts.filter(plain), mark, ".").cast(pa.float64()).to_numpy()
@@ -89,13 +101,16 @@ class Tag:
         counts = np.bincount(codes[is_record[~plain]], minlength=len(distinct)).tolist()
         parsed = [self._parse(text, count, decimal) for text, count in zip(distinct, counts, strict=True)]
         values[~plain] = np.array(parsed)[codes]
-        self.numbers += int((~np.isnan(values[is_record])).sum())
+        self.numbers += int((~np.isnan(values) & ~is_word(values))[is_record].sum())
         return values
 
     def is_text(self) -> bool:
         if self.numbers:
             return len(self.words) > _MAX_STATUS_WORDS and self.unreadable > self.numbers
         return not all(STATUS.search(word) for word in self.words)
+
+    def has_few_words(self) -> bool:
+        return self.is_text() and not self.numbers and len(self.words) <= _MAX_STATUS_WORDS
 
     def examples(self) -> str:
         return listing(f"'{word[:40]}'" for word, _ in self.words.most_common(3))
@@ -118,7 +133,8 @@ class Tag:
             self.unreadable += count
             if text in self.words or len(self.words) <= _MAX_STATUS_WORDS:
                 self.words[text] += count
-        return self._states.get(text.lower(), np.nan)
+        has_code = text and not _BLANK.fullmatch(text) and not STATUS.search(text)
+        return self._states.get(text.lower(), word_code(text) if has_code else np.nan)
 
 
 def _ambiguous(cell: str) -> DataError:

@@ -1,7 +1,7 @@
 """The raw table that every format is turned into, and the records that reading gives."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
@@ -29,3 +29,4 @@ class Records:
     time: str = "time"  # the name of the time column
     day_first: bool | None = None  # the order that the dates proved
     unix: bool = False  # the times were counted from 1970, so they are UTC even with no zone
+    words: dict[float, str] = field(default_factory=dict)  # by their codes, for the text tags among `values`

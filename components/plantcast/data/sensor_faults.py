@@ -1,0 +1,225 @@
+"""Judging each reading against how its tag behaved in training. No verdict reads a later row."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+from numba import njit
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
+
+from ..utils.numba_cache import compiled
+from .flatlines import Flatlines
+from .missing_codes import CUSTOMARY
+
+
+class Verdict(IntEnum):
+    GOOD = 0
+    CONFIRMED = 1  # it bears out the surprising reading before it
+    UNVERIFIED = 2  # a lasting level far from the trained range, which is used though no other tag bears it out
+    UNCONFIRMED = 3  # surprising but possible. This and all later verdicts are passed over.
+    FROZEN = 4
+    BAD = 5
+
+
+SENSOR_RULES = np.dtype(
+    [
+        (name, float)
+        for name in (
+            *("low", "high"),  # the trained range
+            *("large_move", "largest_move"),  # from one reading to the next
+            "usual_gap",  # in steps, between readings
+            "frozen_after",  # equal readings in a row
+            *("least_short_range", "least_long_range"),  # of a live sensor, over some readings in a row
+            *("zero_is_usual", "round_is_usual"),
+        )
+    ]
+)
+FAR = 3.0  # widths of the trained range
+_TRIM = 0.002
+_SHORT, _LONG = 12, 48
+_CODES = np.array([*CUSTOMARY, -999.0, 32768.0, 65536.0])
+# Factor and offset: Fahrenheit, kelvin, powers of ten, psi, and rates by the minute, hour or day.
+_UNITS = np.array(
+    [(1.8, 32), (1, 273.15), *((factor, 0) for factor in (10, 100, 1e3, 1e4, 1e6, 14.5038, 24, 60, 3600))]
+)
+_helper = njit(error_model="numpy")
+
+
+def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> tuple[float, ...]:
+    """One tag's rules, from its values with NaN where there is none. The records may hold faults themselves."""
+    rows = np.flatnonzero(~np.isnan(values))
+    values, gap = values[rows], np.quantile(np.diff(rows), 0.995, method="higher") if len(rows) > 1 else np.inf
+    if len(values) < 20 or values.min() == values.max():
+        return unknown_sensor(*((values.min(), values.max()) if len(values) else (0, 0)))
+
+    runs, zero_is_usual = Flatlines.of(values), _zero_is_usual(values, is_target)
+    # A control may be put in manual at any time, and stands still then.
+    frozen_after = np.inf if is_control else max(5, 3 * np.quantile(runs.lengths, 0.997, method="higher") + 1)
+    # A tag that saturates comes to its limit by an ordinary move. One that fails or is shut down jumps there.
+    entries = np.abs(np.diff(values[runs.starts], prepend=values[0]))
+    is_live = np.repeat((runs.lengths < frozen_after) | (entries <= np.quantile(entries, 0.98)), runs.lengths)
+    is_live |= values == 0
+    kept = values[is_live & ((values != 0) | zero_is_usual) & ~np.isin(values, _CODES[_CODES < -200])]
+    if len(kept) < 20 or kept.min() == kept.max():
+        return unknown_sensor(values.min(), values.max())
+
+    low, high = np.quantile(kept, [_TRIM, 1 - _TRIM], method="nearest")
+    low, high = (low, high) if low < high else (kept.min(), kept.max())
+    moves = np.abs(np.diff(kept.clip(2 * low - high, 2 * high - low)))
+    large, largest = np.quantile(moves[moves > 0], [0.99, 0.999], method="higher")
+    least = [0.0 if is_control else _least_range(kept, count) for count in (_SHORT, _LONG)]
+    round_is_usual = np.mean(kept[:500] % 1 == 0) > 0.2
+    return low, high, large, 2 * largest, gap, frozen_after, *least, zero_is_usual, round_is_usual
+
+
+def unknown_sensor(low: float, high: float, large_move: float = np.inf) -> tuple[float, ...]:
+    """The rules of a tag of which little but its range is known."""
+    moves, never_frozen = (large_move, max(high - low, 2 * large_move)), (np.inf, 0, 0)
+    return low, high, *moves, np.inf, *never_frozen, low <= 0 <= high, True
+
+
+def _zero_is_usual(values: np.ndarray, is_target: bool) -> bool:
+    """As on a pump that is often off. Where zero is far from all other values, it takes more to show that."""
+    if not (is_zero := values == 0).any():
+        return False
+    low, high = np.quantile(values[~is_zero], [0.01, 0.99])
+    if max(low, -high) > high - low:
+        return bool(is_zero.mean() > (0.15 if is_target else 0.05))
+    return bool(low <= 0 <= high or median_filter(is_zero, 3).mean() > _TRIM)
+
+
+def _least_range(values: np.ndarray, count: int) -> float:
+    if len(values) < 10 * count:
+        return 0.0
+    ranges = (maximum_filter1d(values, count) - minimum_filter1d(values, count))[count:-count]
+    # Calm periods differ more from one to the next on a tag whose activity varies much.
+    calm, usual = np.quantile(ranges, [0.01, 0.5])
+    return float(0.6 * calm * calm / (usual or 1))
+
+
+def judge_readings(
+    table: pd.DataFrame, rules: np.ndarray, limits: np.ndarray, outputs: int, planned: int, running: np.ndarray
+) -> np.ndarray:
+    """[rows, columns] of verdicts. The first `outputs` columns are forecast, and the next `planned` are set."""
+    return _judge(np.ascontiguousarray(table.to_numpy().T), rules, limits, outputs, planned, running).T
+
+
+@compiled(error_model="numpy")
+def _judge(
+    tags: np.ndarray, rules: np.ndarray, limits: np.ndarray, outputs: int, planned: int, running: np.ndarray
+) -> np.ndarray:
+    unusual, verdicts = np.zeros(tags.shape[1], np.int64), np.zeros(tags.shape, np.int8)
+    for index, rule in enumerate(rules):
+        for row, value in enumerate(tags[index]):
+            if (value < rule.low or value > rule.high) and _is_unusual(value, rule):
+                unusual[row] += 1
+    for index, rule in enumerate(rules):
+        if rule.high > rule.low:
+            role = (index >= outputs) + (index >= outputs + planned)
+            _judge_tag(tags[index], rule, limits[index], role, running, unusual, 1 + len(rules) // 50, verdicts[index])
+    return verdicts
+
+
+@_helper
+def _judge_tag(
+    values: np.ndarray,
+    rule: np.record,
+    limits: np.ndarray,
+    role: int,
+    running: np.ndarray,
+    unusual: np.ndarray,
+    witnesses: int,
+    verdicts: np.ndarray,
+) -> None:
+    """`role` is 0 for an output, 1 for a planned tag and 2 for an observed one."""
+    good, good_row, previous, repeats, doubted, verified = np.nan, 0, np.nan, 0, 0, False
+    recent, count, is_planned = np.empty(_LONG), 0, role == 1
+    for row, value in enumerate(values):
+        if not running[row]:
+            good, doubted, count = np.nan, 0, 0
+        if np.isnan(value) or not running[row]:
+            continue
+        repeats, recent[count % _LONG], count = repeats + 1 if value == previous else 1, value, count + 1
+        move = abs(value - good) / np.sqrt(max((row - good_row) / rule.usual_gap, 1))  # NaN with no good value yet
+        outside, verdict = _outside(value, rule), Verdict.GOOD
+        lasts = doubted > 0 and not abs(value - previous) >= abs(value - good)
+        if not limits[0] <= value <= limits[1] or (outside > 0.5 and _is_code(value)):
+            verdict = Verdict.BAD
+        elif outside > FAR or (not move <= rule.large_move and _looks_faulty(value, rule, outside, is_planned)):
+            is_suspect = _looks_faulty(value, rule, outside, is_planned)
+            if move <= rule.largest_move and not is_suspect and verified:
+                pass
+            elif (lasts and doubted >= 2 and (is_planned or repeats == 1)) or (
+                move <= rule.largest_move and not is_suspect
+            ):
+                verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_planned or value != 0)
+                verdict = (
+                    Verdict.CONFIRMED if verified else Verdict.BAD if is_suspect or role == 2 else Verdict.UNVERIFIED
+                )
+            else:
+                verdict = Verdict.BAD if is_suspect or role else Verdict.UNCONFIRMED
+        elif move > rule.largest_move and not (is_planned and outside < 1):
+            verdict = Verdict.CONFIRMED if lasts else Verdict.UNCONFIRMED
+        at_an_end = min(abs(value - rule.low), abs(value - rule.high)) < 0.02 * (rule.high - rule.low)
+        if verdict < Verdict.FROZEN and not (at_an_end or (value == 0 and rule.zero_is_usual)):
+            is_calm = _within(recent, count, _SHORT, rule.least_short_range) or _within(
+                recent, count, _LONG, rule.least_long_range
+            )
+            verdict = Verdict.FROZEN if repeats >= rule.frozen_after or is_calm else verdict
+        verdicts[row], previous = verdict, value
+        if verdict < Verdict.UNCONFIRMED:
+            good, good_row, doubted, verified = value, row, 0, verified and outside > 0
+        else:
+            doubted = doubted + 1 if lasts else 1
+
+
+@_helper
+def _outside(value: float, rule: np.record) -> float:
+    """In widths of the trained range."""
+    return max(rule.low - value, value - rule.high, 0) / (rule.high - rule.low)
+
+
+@_helper
+def _is_unusual(value: float, rule: np.record) -> bool:
+    """Whether it can bear out another tag's new level."""
+    outside = _outside(value, rule)
+    return 0.25 < outside < np.inf and not _is_code(value) and not _looks_faulty(value, rule, outside, False)
+
+
+@_helper
+def _is_code(value: float) -> bool:
+    return bool(np.abs(_CODES - value).min() < 1e-3 or abs(value) > 1e30)
+
+
+@_helper
+def _looks_faulty(value: float, rule: np.record, outside: float, is_planned: bool) -> bool:
+    """A zero, a full scale, an impossible sign, or a usual value in another unit."""
+    if value == 0:
+        return not rule.zero_is_usual and (outside > 0.1 or not is_planned)
+    if outside < (FAR if is_planned or rule.round_is_usual else 0.25):
+        return outside > 1 and not is_planned and _is_converted(value, rule)
+    is_round = abs(value) >= 10 and value % 10 ** (np.floor(np.log10(abs(value))) - 1) == 0 and not rule.round_is_usual
+    return is_round or (outside > 1 and (value < 0 <= rule.low or _is_converted(value, rule)))
+
+
+@_helper
+def _is_converted(value: float, rule: np.record) -> bool:
+    for factor, offset in _UNITS:
+        # On a tag that spans a wide ratio, a real excursion would fit the smaller conversions too.
+        if offset > 100 or factor >= 1e3 or rule.high < 2 * rule.low:
+            for converted in ((value - offset) / factor, value * factor + offset):
+                if _outside(converted, rule) < 0.1 and abs(converted) > 0.02 * (rule.high - rule.low):
+                    return True
+    return False
+
+
+@_helper
+def _within(recent: np.ndarray, count: int, length: int, width: float) -> bool:
+    """Whether the last `length` readings in the ring buffer span less than `width`."""
+    lowest, highest = np.inf, -np.inf
+    for back in range(1, length + 1 if count >= length else 0):
+        value = recent[(count - back) % _LONG]
+        lowest, highest = min(lowest, value), max(highest, value)
+        if highest - lowest >= width:
+            return False
+    return count >= length
