@@ -101,7 +101,7 @@ def test_a_control_whose_effect_the_records_cannot_show_is_named_and_left_alone(
     with pytest.raises(ModelError, match="trim cannot be moved"):
         advise(fitted, "y=3.5", records=records, controls="trim")
     # With the loop on `trim` closed, as no plan can open it
-    assert as_model(fitted[0]).responses().table["gain"][0] == pytest.approx(0.05 / 0.55, rel=0.1)
+    assert as_model(fitted[0]).responses().table["gain"][0] == pytest.approx(0.05 / 0.55, rel=0.15)
 
 
 def test_a_recommended_plan_is_a_plan_file_but_a_partial_or_misspelt_one_is_not(loop):

@@ -53,14 +53,14 @@ def test_a_forecast_reads_nothing_of_the_future_that_it_was_not_given(given, ori
     plan = case.records[list(given)] if given else None
     single = model.forecast(plan, at=time, records=case.records).table
     for table in tables:
-        np.testing.assert_allclose(table[["forecast", "lower", "upper"]], single.iloc[:, 3:], atol=1e-4)
+        np.testing.assert_allclose(table[["forecast", "lower", "upper"]], single.iloc[:, 3:6], atol=1e-4)
 
 
 def test_with_no_plan_the_plant_runs_as_usual_and_holding_is_less_sure():
     case, model = trained(loops.set_points)
     usual, held = (model.forecast(records=case.records, hold=hold) for hold in (False, True))
-    assert usual.notes == ["No plan was given, so these are taken to run as usual: u."]
-    assert held.notes == ["No plan was given, so these hold their last values: u."]
+    assert usual.notes[0] == "No plan was given, so these are taken to run as usual: u."
+    assert held.notes[0] == "No plan was given, so these hold their last values: u."
     pd.testing.assert_frame_equal(held.table, model.forecast(plan_for(case.records, u=0), records=case.records).table)
     with pytest.raises(ConfigError, match="none to hold"):
         model.forecast(plan_for(case.records, u=0), records=case.records, hold=True)

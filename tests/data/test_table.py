@@ -101,7 +101,9 @@ def test_only_the_samples_of_an_interpolated_target_stay(schedule, decimals):
 def test_other_lab_tags_of_the_export_are_checked_too_and_the_finding_can_be_overruled():
     records = drawn(drawn(CLEAN, SCHEDULES["every eighth"]), SCHEDULES["every eighth"], "feed").round(2)
     assert list(make_table(records).schema.interpolated) == ["purity", "feed"]
-    assert not make_table(records, make_area(tags={"purity": {"interpolated": False}})).schema.interpolated
+    assert list(make_table(records, make_area(tags={"purity": {"interpolated": False}})).schema.interpolated) == [
+        "feed"
+    ]
 
 
 @pytest.mark.parametrize("rounding", [1e-9, 0.003, 0.01, 0.0648, 0.3])

@@ -148,7 +148,7 @@ def test_pyfunc_models_load_in_any_order_without_pickle_and_match_the_command(wo
     assert heavy == []
     assert load("/2", "@challenger", "@champion")[0] == forecasts
     assert forecasts["@champion"] == forecasts["/2"] != forecasts["@challenger"]  # one seed, one model
-    np.testing.assert_allclose(pd.read_csv(out).loc[:, "forecast":], forecasts["@champion"], rtol=1e-6)
+    np.testing.assert_allclose(pd.read_csv(out).loc[:, "forecast":"upper"], forecasts["@champion"], rtol=1e-6)
     assert not list(Path(works.home, "artifacts").rglob("*.pkl"))
 
 

@@ -42,7 +42,7 @@ def assert_same(one, other):
 
 def test_a_forecast_has_the_documented_rows(forecaster):
     table = forecast(forecaster, PAST, PLAN).table
-    assert list(table) == ["origin", "time", "tag", "forecast", "lower", "upper"]
+    assert list(table) == ["origin", "time", "tag", "forecast", "lower", "upper", "status"]
     assert (table["origin"] == PAST.index[-1]).all()
     assert table["time"].unique().tolist() == PLAN.index.tolist()
     assert ((table["lower"] < table["forecast"]) & (table["forecast"] < table["upper"])).all()
@@ -120,7 +120,7 @@ def test_a_dead_or_wild_sensor_leaves_the_forecast_sane(forecaster, tag, reading
     result = forecast(forecaster, broken, PLAN)
     np.testing.assert_allclose(values(result), values(forecast(forecaster, PAST, PLAN)), atol=3)
     assert (np.abs(values(result, "purity") - 90) < 8).all()
-    assert any("purity was last measured" in note for note in result.notes) == (tag == "purity")
+    assert result.notes[0].startswith(tag) and f"last good value is from {broken.index[-31]}" in result.notes[0]
 
 
 def test_a_frame_holds_records_and_plan_and_may_have_an_integer_tag_with_a_blank(forecaster):
@@ -221,9 +221,9 @@ def test_a_target_that_starts_late_costs_the_others_no_records():
 
 def test_a_control_with_no_valid_present_value_gets_a_note():
     trained, _ = fit(RECORDS[:300], tags={"valve": {"limits": [0, 90]}}, search={"trials": 1})
-    assert "valve is blank" in forecast(trained, PAST.assign(valve=np.nan)).notes[0]
+    assert "valve is missing" in forecast(trained, PAST.assign(valve=np.nan)).notes[0]
     beyond = PAST.assign(valve=[*PAST["valve"][:-1], 95])
-    assert "valve last read 95, which is outside its limits" in forecast(trained, beyond).notes[0]
+    assert "valve read 95 at" in forecast(trained, beyond).notes[0]
 
 
 @pytest.mark.parametrize("step", ["1h", "1D"])

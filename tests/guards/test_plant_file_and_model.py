@@ -20,7 +20,7 @@ from plantcast.config import Reading
 from plantcast.errors import DataError, ModelError
 from plantcast.registry.runs import write_artifact
 from plantcast.serving.model_cache import ModelCache
-from plants import HORIZON, fit, make_table
+from plants import HORIZON, fit, make_table, tank
 from production import PINNED, RECORDS, strong, works  # noqa: F401
 
 PAST = RECORDS[:800].astype(float)
@@ -105,8 +105,10 @@ def test_two_plant_files_with_the_same_names_share_no_model(works, tmp_path_fact
     else:
         works.registered.set_tag(OWNER_TAG, str(works.file))
     south = tmp_path_factory.mktemp("south")
-    for path in (works.file, works.folder / "tank.csv"):
-        shutil.copy(path, south)
+    shutil.copy(works.file, south)
+    PAST.to_csv(south / "tank.csv")
+    assert plantcast.open_model(south / "plant.yaml").version == 1  # a later export of the same plant
+    tank(seed=1).to_csv(south / "tank.csv")
     with pytest.raises(ModelError, match=f"has no model: .* belongs to {works.file}"):
         plantcast.open_model(south / "plant.yaml")
     assert area_status(open_area(south / "plant.yaml"))["health"] == "no model"

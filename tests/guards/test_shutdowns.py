@@ -86,6 +86,6 @@ def test_running_exclude_and_settle():
 def test_a_trip_does_not_spoil_a_response():
     case = loops.make(loops.set_points)
     for first in (900, 2100):
-        case.records.iloc[first : first + 60] = [0, 5, *np.random.default_rng(0).normal(0, [0, 0.05], (60, 2))]
+        case.records.iloc[first : first + 60] = np.random.default_rng(0).normal([0, 5], [0, 0.05], (60, 2))
     found = loops.identified(case)
     assert found.stats.feedback and loops.response_error(found.curve, case.response) < 0.15

@@ -26,14 +26,14 @@ def test_kept_forecasts_are_scored_once_measurements_arrive(works):
     assert not works.forecast_log.write(1, table)
     works.write(RECORDS[:740])
     assert check_health(works.area, str(RECORDS.index[705])).checks[0].state == "waiting"
-    assert status(works) == "ok"
+    assert status(works) == "not monitored"
 
     health = check_health(works.area)
     assert health.scored == "5 kept forecasts"
     assert [check.tags for check in health.checks[:2]] == [("purity",)] * 2
     assert status(works) == "alarm: error, coverage, stale"
     works.add_champion(strong())
-    assert status(works) == "ok"
+    assert status(works) == "not monitored"
     assert check_health(works.area).scored.startswith("a backtest")
 
 

@@ -56,7 +56,7 @@ def test_a_spike_in_zeros_and_a_constant_tag_leave_the_model_sane():
 def test_an_area_without_controls_trains():
     forecaster, scored = fit(tank(), controls=[], **ONE_TRIAL)
     assert relative(scored)["forecast"] < 0.9
-    assert forecast(forecaster, tank()).notes == []
+    assert forecast(forecaster, tank(), at=tank().index[-1]).notes == []
 
 
 def test_no_backtest_reads_a_lab_result_before_it_arrives():

@@ -242,8 +242,7 @@ class Model:
         if origin is None:
             for note in strays:
                 context.add_note(note, "bad_time")
-            for note in note_on_age(context.origin, self.schema):
-                context.add_note(note)
+            context.notes_on_age = note_on_age(context.origin, self.schema)
         return context, values
 
     def _check_meaning(self) -> None:

@@ -5,12 +5,14 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import yaml
 
 from ..config import Area
 from ..config.loader import load_plant
 from ..config.records import Source
-from ..errors import ConfigError, ForeignModelError
+from ..errors import ConfigError, ForeignModelError, PlantcastError
+from ..utils.names import match_names
 
 if TYPE_CHECKING:
     from ..registry.versions import RegisteredModel
@@ -20,7 +22,7 @@ _NEARBY_FILES = 50
 
 
 def check_owner(model: "RegisteredModel", plant_file: Path, plant: str, name: str, area: Area) -> None:
-    """A model follows a plant file that was moved, or copied with the same source."""
+    """A model follows a plant file that was moved, and serves any other that reads the same plant's records."""
     recorded = model.tags().get(OWNER_TAG)
     for path in [Path(recorded)] if recorded else _near_trained_source(model, area):
         if not path.is_file() or path.samefile(plant_file):
@@ -31,9 +33,30 @@ def check_owner(model: "RegisteredModel", plant_file: Path, plant: str, name: st
             continue
         if other.plant == plant and name in other.areas and _places(other.areas[name].sources) != _places(area.sources):
             raise ForeignModelError(
-                f"{plant_file} has no model: {model.name} belongs to {path}, with the same names and another source. "
+                f"{plant_file} has no model: {model.name} belongs to {path}, with the same names and other records. "
                 "Give this file another name under `plant`, or remove that file if this one replaces it."
             )
+
+
+def _has_same_records(one: Area, other: Area) -> bool:
+    """Two exports of one plant agree on most of a target's values at the times that they share."""
+    if _places(one.sources) == _places(other.sources):
+        return True
+    from ..data.sources import read_source  # slow to import
+
+    try:
+        tables = [read_source(area).values for area in (one, other)]
+    except PlantcastError:
+        return False
+    if not all(found := [match_names(one.targets[:1], table.columns) for table in tables]):
+        return False
+    first, second = (
+        table[name].dropna().tz_localize(None).groupby(level=0).last()
+        for table, names in zip(tables, found, strict=True)
+        for name in names.values()
+    )
+    first, second = first.align(second, join="inner")
+    return first.nunique() > 1 and np.isclose(first, second, rtol=1e-5).mean() > 0.5
 
 
 def _places(sources: tuple[Source, ...]) -> set[tuple[object, ...]]:

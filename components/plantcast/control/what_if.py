@@ -33,7 +33,8 @@ class Comparison(NamedTuple):
     def of(cls, context: ForecastContext, plans: Mapping[str, np.ndarray], notes: list[str]) -> "Comparison":
         forecasts = pd.concat({name: context.table(plan) for name, plan in plans.items()}, names=["plan"])
         frames = {name: pd.DataFrame(plan, context.times, context.schema.planned) for name, plan in plans.items()}
-        notes = list(dict.fromkeys(context.notes + notes + context.notes_on_unidentifiable(next(iter(plans.values())))))
+        usual = context.notes_on_unidentifiable(next(iter(plans.values())))
+        notes = list(dict.fromkeys(context.notes + notes + usual + context.notes_on_age))
         return cls(context, frames, forecasts.reset_index("plan").reset_index(drop=True), notes)
 
     def summary(self) -> pd.DataFrame:

@@ -21,22 +21,24 @@ class Screened:
     raw: pd.DataFrame
     verdicts: np.ndarray  # [rows, columns]
     states: np.ndarray  # [rows]
+    planned: slice
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
-        """What a forecast may start from."""
-        return self._without(Verdict.UNCONFIRMED)
+        """What a forecast may start from. A backtest's plan must not show that other tags will fail."""
+        return self._without(Verdict.UNCONFIRMED, spared=self.planned)
 
     @cached_property
     def measurements(self) -> pd.DataFrame:
         """What models are fitted and scored on. A surprising reading may be real, so it stays."""
         return self._without(Verdict.FROZEN)
 
-    def _without(self, least: Verdict) -> pd.DataFrame:
+    def _without(self, least: Verdict, spared: slice = slice(0)) -> pd.DataFrame:
         if self.verdicts.max(initial=0) < least and not self.states.any():
             return self.raw
         values = self.raw.to_numpy(copy=True)
-        values[self.verdicts >= least], values[self.states > 0] = np.nan, np.nan
+        values[self.verdicts >= least] = np.nan
+        values[np.ix_(self.states > 0, np.delete(np.arange(values.shape[1]), spared))] = np.nan
         return pd.DataFrame(values, self.raw.index, self.raw.columns, copy=False)
 
     def findings(self) -> list[str]:
@@ -71,14 +73,18 @@ class Guard:
         bounds = [_natural_bounds(table[tag][usable[:, place]], schema) for place, tag in enumerate(schema.targets)]
         return cls(schema, guard.sensors, idle_levels, np.array(bounds).T)
 
-    def screen(self, table: pd.DataFrame) -> Screened:
+    def screen(self, table: pd.DataFrame, first: int = 0) -> Screened:
+        """Readings before row `first` are not judged."""
         schema, states = self.schema, operation(table, self.schema, self.idle_levels)
-        verdicts = judge_readings(
-            table, self.sensors, schema.limits, len(schema.outputs), len(schema.planned), states == 0
-        )
+        verdicts, roles = np.zeros(table.shape, np.int8, order="F"), (len(schema.outputs), len(schema.planned))
+        verdicts[first:] = judge_readings(table.iloc[first:], self.sensors, schema.limits, *roles, states[first:] == 0)
         if not schema.running and (failed := verdicts >= Verdict.FROZEN).any():
             states[went_flat(failed, self.sensors["frozen_after"] < 10 * MIN_STOP)] = Operation.STOPPED
-        return Screened(table, verdicts, states)
+        if len(rows := np.flatnonzero(states)):  # the settings of a unit that is down say nothing of one that runs
+            columns = schema.planned_columns
+            values, sensors = table.to_numpy()[rows, columns], self.sensors[columns]
+            verdicts[rows, columns] = np.int8(Verdict.BAD) * ((values < sensors["low"]) | (values > sensors["high"]))
+        return Screened(table, verdicts, states, schema.planned_columns)
 
     def to_state(self) -> State:
         sensors = {name: self.sensors[name] for name in SENSOR_RULES.names or ()}

@@ -36,6 +36,8 @@ SENSOR_RULES = np.dtype(
 )
 FAR = 3.0  # widths of the trained range
 _TRIM = 0.002
+_FEWEST_REPEATS = 5
+_FULL_SCALES = (1.0, 1.5, 2.0, 2.5, 5.0)
 _SHORT, _LONG = 12, 48
 _CODES = np.array([*CUSTOMARY, -999.0, 32768.0, 65536.0])
 # Factor and offset: Fahrenheit, kelvin, powers of ten, psi, and rates by the minute, hour or day.
@@ -49,12 +51,16 @@ def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> t
     """One tag's rules, from its values with NaN where there is none. The records may hold faults themselves."""
     rows = np.flatnonzero(~np.isnan(values))
     values, gap = values[rows], np.quantile(np.diff(rows), 0.995, method="higher") if len(rows) > 1 else np.inf
+    if is_control and len(rows) > 1 and np.median(np.diff(rows)) > 1:
+        gap = np.inf  # it is stored on change, and may not change for any length of time
     if len(values) < 20 or values.min() == values.max():
         return unknown_sensor(*((values.min(), values.max()) if len(values) else (0, 0)))
 
     runs, zero_is_usual = Flatlines.of(values), _zero_is_usual(values, is_target)
     # A control may be put in manual at any time, and stands still then.
-    frozen_after = np.inf if is_control else max(5, 3 * np.quantile(runs.lengths, 0.997, method="higher") + 1)
+    frozen_after = (
+        np.inf if is_control else max(_FEWEST_REPEATS, 3 * np.quantile(runs.lengths, 0.997, method="higher") + 1)
+    )
     # A tag that saturates comes to its limit by an ordinary move. One that fails or is shut down jumps there.
     entries = np.abs(np.diff(values[runs.starts], prepend=values[0]))
     is_live = np.repeat((runs.lengths < frozen_after) | (entries <= np.quantile(entries, 0.98)), runs.lengths)
@@ -143,29 +149,23 @@ def _judge_tag(
         move = abs(value - good) / np.sqrt(max((row - good_row) / rule.usual_gap, 1))  # NaN with no good value yet
         outside, verdict = _outside(value, rule), Verdict.GOOD
         lasts = doubted > 0 and not abs(value - previous) >= abs(value - good)
+        # A live sensor does not repeat itself, unless it is coarse.
+        is_live = is_planned or repeats == 1 or rule.frozen_after > 2 * _FEWEST_REPEATS
+        is_suspect = (outside > FAR or not move <= rule.large_move) and _looks_faulty(value, rule, outside, is_planned)
         if not limits[0] <= value <= limits[1] or (outside > 0.5 and _is_code(value)):
             verdict = Verdict.BAD
-        elif outside > FAR or (not move <= rule.large_move and _looks_faulty(value, rule, outside, is_planned)):
-            is_suspect = _looks_faulty(value, rule, outside, is_planned)
-            if move <= rule.largest_move and not is_suspect and verified:
-                pass
-            elif (lasts and doubted >= 2 and (is_planned or repeats == 1)) or (
-                move <= rule.largest_move and not is_suspect
-            ):
-                verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_planned or value != 0)
-                verdict = (
-                    Verdict.CONFIRMED if verified else Verdict.BAD if is_suspect or role == 2 else Verdict.UNVERIFIED
-                )
-            else:
+        elif outside > FAR or is_suspect:
+            goes_on = move <= rule.largest_move and not is_suspect
+            if not (goes_on or (lasts and doubted >= 2 and is_live)):
                 verdict = Verdict.BAD if is_suspect or role else Verdict.UNCONFIRMED
+            elif not (goes_on and verified):
+                verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_planned or value != 0)
+                alone = Verdict.BAD if is_suspect or role == 2 else Verdict.UNVERIFIED
+                verdict = Verdict.CONFIRMED if verified else alone
         elif move > rule.largest_move and not (is_planned and outside < 1):
-            verdict = Verdict.CONFIRMED if lasts else Verdict.UNCONFIRMED
-        at_an_end = min(abs(value - rule.low), abs(value - rule.high)) < 0.02 * (rule.high - rule.low)
-        if verdict < Verdict.FROZEN and not (at_an_end or (value == 0 and rule.zero_is_usual)):
-            is_calm = _within(recent, count, _SHORT, rule.least_short_range) or _within(
-                recent, count, _LONG, rule.least_long_range
-            )
-            verdict = Verdict.FROZEN if repeats >= rule.frozen_after or is_calm else verdict
+            verdict = Verdict.CONFIRMED if lasts and is_live else Verdict.UNCONFIRMED
+        if verdict < Verdict.FROZEN and _is_frozen(value, rule, repeats, recent, count):
+            verdict = Verdict.FROZEN
         verdicts[row], previous = verdict, value
         if verdict < Verdict.UNCONFIRMED:
             good, good_row, doubted, verified = value, row, 0, verified and outside > 0
@@ -198,19 +198,29 @@ def _looks_faulty(value: float, rule: np.record, outside: float, is_planned: boo
         return not rule.zero_is_usual and (outside > 0.1 or not is_planned)
     if outside < (FAR if is_planned or rule.round_is_usual else 0.25):
         return outside > 1 and not is_planned and _is_converted(value, rule)
-    is_round = abs(value) >= 10 and value % 10 ** (np.floor(np.log10(abs(value))) - 1) == 0 and not rule.round_is_usual
+    is_round = abs(value) >= 10 and abs(value) / 10 ** np.floor(np.log10(abs(value))) in _FULL_SCALES
     return is_round or (outside > 1 and (value < 0 <= rule.low or _is_converted(value, rule)))
 
 
 @_helper
 def _is_converted(value: float, rule: np.record) -> bool:
     for factor, offset in _UNITS:
-        # On a tag that spans a wide ratio, a real excursion would fit the smaller conversions too.
-        if offset > 100 or factor >= 1e3 or rule.high < 2 * rule.low:
+        # On a lab tag, or one that spans a wide ratio, a real excursion would fit the smaller conversions too.
+        if offset > 100 or factor >= 1e3 or (rule.high < 2 * rule.low and rule.usual_gap < 4):
             for converted in ((value - offset) / factor, value * factor + offset):
                 if _outside(converted, rule) < 0.1 and abs(converted) > 0.02 * (rule.high - rule.low):
                     return True
     return False
+
+
+@_helper
+def _is_frozen(value: float, rule: np.record, repeats: int, recent: np.ndarray, count: int) -> bool:
+    """A tag may rest where it saturates."""
+    if min(abs(value - rule.low), abs(value - rule.high)) < 0.02 * (rule.high - rule.low):
+        return False
+    is_calm = _within(recent, count, _SHORT, rule.least_short_range)
+    is_calm = is_calm or _within(recent, count, _LONG, rule.least_long_range)
+    return (repeats >= rule.frozen_after or is_calm) and not (value == 0 and rule.zero_is_usual)
 
 
 @_helper

@@ -19,6 +19,7 @@ def is_spline(readings: pd.Series, rounding: float, planned: pd.DataFrame) -> bo
     sizes, curvatures = np.abs(np.diff(values, 4)), np.abs(np.diff(values, 2))
     is_cubic = sizes <= 8 * np.maximum(rounding, _DIGITS * np.abs(values[2:-2]))
     least, most = np.quantile(sizes, [0.2, 0.98])
+    least = max(least, 1e-12 * np.abs(values).max())  # below that, differences are those of the floats
     if is_cubic.mean() < 0.2 or most < 15 * least or np.median(curvatures) < 5 * least:
         return False
     # A knot roughens three differences or so. After a step, a real plant's roughness dies away slowly.

@@ -146,7 +146,8 @@ def check_frozen(backtester: Backtester) -> Check:
         tag for tag, column in table.items() if tag not in (*schema.planned, *schema.indicators) and _is_frozen(column)
     ]
     recent = backtester.screened.verdicts[backtester.recorded[-_MISSED_CHANGES:]]  # a dead sensor may jitter
-    frozen += [tag for tag in table.columns[(recent == Verdict.FROZEN).all(axis=0)] if tag not in frozen]
+    jitters = (recent == Verdict.FROZEN).all(axis=0) & (table.iloc[-_MISSED_CHANGES:].nunique() > 1)
+    frozen += [tag for tag in table.columns[jitters] if tag not in frozen]
     frozen *= not backtester.screened.states[backtester.recorded[-1]]
     return _check("frozen", f"stuck at one value: {listing(frozen)}" if frozen else "no sensor is stuck", frozen)
 

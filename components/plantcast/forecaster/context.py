@@ -15,6 +15,7 @@ from .intervals import PointForecast
 from .records import planned_values, resolve_origin, select_tags
 from .status import OK, Condition, most_serious
 
+_RUN_UP = 256  # rows, for the guard to know each tag's last good value
 _NOTED, _NEAR, _FAR, _ABSURD = 0.02, 0.5, 2.0, 1e6  # in widths of the trained range
 
 
@@ -28,13 +29,14 @@ class ForecastContext:
         self.forecaster, self.schema, self.origin = forecaster, forecaster.schema, history.index[-1]
         self._from_origin = self.schema.grid.starting(self.origin, self.schema.horizon + 1)
         self.times, self._preprocessor = self._from_origin[1:], forecaster.model.preprocessor
-        screened = forecaster.guard.screen(history)
+        screened = forecaster.guard.screen(history, max(len(history) - forecaster.history - _RUN_UP, 0))
         self.history, self._values = screened.inputs, screened.inputs.to_numpy()
         self.condition = Condition(forecaster.guard, screened, np.array([len(history) - 1]), forecaster.watched)
         self._first = max(len(history) - forecaster.history, 0)
         self.data = self._preprocessor.prepare(self.history, self._first, self.schema.horizon)
         self._origins = np.array([len(history) - 1 - self._first])
         self.status, self.notes = OK, list(self.condition.notes())
+        self.notes_on_age: list[str] = []
         if self.origin < (until := forecaster.fitted_until):
             self.notes.append(f"The model was fitted on records up to {until}, which is after this origin.")
 
@@ -123,7 +125,7 @@ class ForecastContext:
             raise ConfigError("The plan sets every planned tag, so `hold=True` has none to hold. Give one of the two.")
         notes = self.notes_on_plan(values, hold) + self.check_range(values, "the plan", extrapolate)
         self._check_usual(values := self.filled(values) if hold else values)
-        return self.table(values), self.notes + notes + self.notes_on_unidentifiable(values)
+        return self.table(values), self.notes + notes + self.notes_on_unidentifiable(values) + self.notes_on_age
 
     def check_enough(self) -> None:
         """Refuse if no target has had a good reading for far longer than the model is used to, or forecasts ahead."""

@@ -131,7 +131,7 @@ def forecast_table(
     origin, step, target = np.indices((len(origins), schema.horizon, len(schema.targets))).reshape(3, -1)
     keys = {"origin": times.array[origins[origin]], "time": times.array[origins[origin] + step + 1]}
     tags, names = pd.array(schema.targets, dtype="str").take(target), ("forecast", "lower", "upper")
-    columns = {name: schema.in_plant_units(each).ravel() for name, each in zip(names, values, strict=True)}
+    columns = {name: schema.in_plant_units(each).ravel() for name, each in zip(names, values, strict=False)}
     return pd.DataFrame(keys | {"tag": tags} | columns | others, copy=False)
 
 

@@ -21,7 +21,6 @@ _OF_VERDICT = np.array(
 )
 _OF_STATE = np.array([STATUSES.index(each) for each in (OK, "shutdown", "settling", "excluded")])
 _RECENT_STEPS, _RECENT_SURPRISE = 12, 3
-_LONGEST_SEARCH = 10_000
 
 
 def most_serious(*statuses: str) -> str:
@@ -141,7 +140,7 @@ def _scan(
     for index, origin in enumerate(origins):
         for place, column in enumerate(columns):
             last, good, doubtful, worst, confirmed = origin - delays[column], -1, -1, 0, False
-            for row in range(last, max(last - _LONGEST_SEARCH, -1), -1):
+            for row in range(last, -1, -1):
                 if good >= 0 and row <= last - recent:
                     break
                 if np.isnan(values[row, column]) or states[row]:

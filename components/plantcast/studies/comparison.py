@@ -110,9 +110,7 @@ def _score(dataset: Dataset, origins: list[np.ndarray], forecasts: np.ndarray) -
     columns: dict[str, np.ndarray] = {}
     by_period = np.split(forecasts, np.cumsum([len(each) for each in origins])[:-1])
     for period, rows, forecast in zip(PERIODS, origins, by_period, strict=True):
-        errors = errors_by(
-            dataset.score(forecast_table(dataset.schema, dataset.table.index, rows, forecast=forecast)), ["tag"]
-        )
+        errors = errors_by(dataset.score(forecast_table(dataset.schema, dataset.table.index, rows, forecast)), ["tag"])
         overall[period] = float(overall_relative_mae(errors)["forecast"])
         by_target = errors.loc["forecast"].reindex(targets)
         columns |= {f"{period}_{error}": by_target[error].to_numpy() for error in ("mae", "rmse")}
