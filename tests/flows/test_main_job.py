@@ -121,7 +121,7 @@ LOAD_IN_TURN = """
 import json, sys, mlflow, pandas
 frame = pandas.read_csv(sys.argv[1])
 models = {name: mlflow.pyfunc.load_model("models:/works-tank" + name) for name in sys.argv[2:]}
-forecasts = {name: model.predict(frame).loc[:, "forecast":].values.tolist() for name, model in models.items()}
+forecasts = {name: model.predict(frame).loc[:, "forecast":"upper"].values.tolist() for name, model in models.items()}
 heavy = {"prefect", "great_expectations", "optuna", "pytorch_lightning", "torch"} & set(sys.modules)
 print(json.dumps([forecasts, sorted(heavy)]))
 """
@@ -167,7 +167,7 @@ def test_with_no_new_records_a_backtest_writes_the_stored_test_forecasts(works, 
     plant, out = write_plant(tmp_path, {"tank": RECORDS[:700]}), tmp_path / "backtest.csv"
     assert "stored test forecasts" in commands.run(works.home, "backtest", plant, "--out", out).stdout
     written = pd.read_csv(out)
-    assert list(written) == ["origin", "time", "tag", "forecast", "lower", "upper"]
+    assert list(written) == ["origin", "time", "tag", "forecast", "lower", "upper", "status"]
     assert written["time"].min() == works.runs[0].data.params["test_from"]
 
 

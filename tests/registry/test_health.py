@@ -37,13 +37,16 @@ def test_kept_forecasts_are_scored_once_measurements_arrive(works):
     assert check_health(works.area).scored.startswith("a backtest")
 
 
-@pytest.mark.parametrize("hold", [False, True])
-def test_scheduled_forecasts_are_compared_with_test_forecasts_that_had_no_plan_either(works, hold):
+def test_scheduled_forecasts_are_compared_with_test_forecasts_that_had_no_plan_either(works):
     works.add_champion(strong())
-    for row in range(700, 760, 7):
-        works.write(RECORDS[:row], schedule={"hold": hold})
-        table = scheduled_forecast(works.area)[1]
-    pd.testing.assert_frame_equal(table, as_model(strong()[0]).forecast(records=RECORDS[:row], hold=hold).table)
+    model = as_model(strong()[0])
+    works.write(RECORDS[:701], schedule={"hold": True})
+    pd.testing.assert_frame_equal(
+        scheduled_forecast(works.area)[1], model.forecast(records=RECORDS[:701], hold=True).table
+    )
+    for row in range(707, 730, 6):
+        works.forecast_log.write(1, model.forecast(records=RECORDS[:row]).table)
+    works.write(RECORDS[:740])
     assert check_health(works.area).checks[0].value < 4  # against those with a plan it is over 20
 
 

@@ -31,7 +31,7 @@ def check_owner(model: "RegisteredModel", plant_file: Path, plant: str, name: st
             other = load_plant(path)
         except ConfigError:
             continue
-        if other.plant == plant and name in other.areas and _places(other.areas[name].sources) != _places(area.sources):
+        if other.plant == plant and name in other.areas and not _has_same_records(other.areas[name], area):
             raise ForeignModelError(
                 f"{plant_file} has no model: {model.name} belongs to {path}, with the same names and other records. "
                 "Give this file another name under `plant`, or remove that file if this one replaces it."

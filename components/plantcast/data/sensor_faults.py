@@ -7,7 +7,7 @@ import pandas as pd
 from numba import njit
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
-from ..utils.numba_cache import compiled
+from ..utils.numba_cache import compiled, read_only
 from .flatlines import Flatlines
 from .missing_codes import CUSTOMARY
 
@@ -107,7 +107,7 @@ def judge_readings(
     table: pd.DataFrame, rules: np.ndarray, limits: np.ndarray, outputs: int, planned: int, running: np.ndarray
 ) -> np.ndarray:
     """[rows, columns] of verdicts. The first `outputs` columns are forecast, and the next `planned` are set."""
-    return _judge(np.ascontiguousarray(table.to_numpy().T), rules, limits, outputs, planned, running).T
+    return _judge(read_only(table.to_numpy().T), rules, limits, outputs, planned, running).T
 
 
 @compiled(error_model="numpy")
@@ -140,12 +140,17 @@ def _judge_tag(
     """`role` is 0 for an output, 1 for a planned tag and 2 for an observed one."""
     good, good_row, previous, repeats, doubted, verified = np.nan, 0, np.nan, 0, 0, False
     recent, count, is_planned = np.empty(_LONG), 0, role == 1
+    low, high = max(rule.low, limits[0]), min(rule.high, limits[1])
+    calm = max(rule.least_short_range, rule.least_long_range)
     for row, value in enumerate(values):
         if not running[row]:
             good, doubted, count = np.nan, 0, 0
         if np.isnan(value) or not running[row]:
             continue
         repeats, recent[count % _LONG], count = repeats + 1 if value == previous else 1, value, count + 1
+        if low <= value <= high and abs(value - good) <= rule.large_move and abs(value - previous) > calm:
+            good, good_row, previous, doubted, verified = value, row, value, 0, False  # as nearly all readings are
+            continue
         move = abs(value - good) / np.sqrt(max((row - good_row) / rule.usual_gap, 1))  # NaN with no good value yet
         outside, verdict = _outside(value, rule), Verdict.GOOD
         lasts = doubted > 0 and not abs(value - previous) >= abs(value - good)

@@ -9,7 +9,7 @@ import numpy as np
 from ..data.guard import Guard, Screened
 from ..data.sensor_faults import Verdict
 from ..data.shutdowns import MIN_STOP, Operation
-from ..utils.numba_cache import compiled
+from ..utils.numba_cache import compiled, read_only
 
 OK = "ok"
 # From the least to the most serious. A forecast has the most serious that applies.
@@ -40,8 +40,8 @@ class Condition:
     def _scan(self) -> np.ndarray:
         schema, screened = self.guard.schema, self.screened
         recent = int(np.clip(schema.horizon, _RECENT_SURPRISE, _RECENT_STEPS))
-        values, delays = screened.raw.to_numpy(), schema.delays
-        return _scan(values, screened.verdicts, screened.states, self.origins, self.columns, delays, recent)
+        values, verdicts = read_only(screened.raw.to_numpy().T), read_only(screened.verdicts.T)
+        return _scan(values, verdicts, screened.states, self.origins.copy(), self.columns, schema.delays, recent)
 
     @property
     def good_rows(self) -> np.ndarray:
@@ -143,9 +143,9 @@ def _scan(
             for row in range(last, -1, -1):
                 if good >= 0 and row <= last - recent:
                     break
-                if np.isnan(values[row, column]) or states[row]:
+                if np.isnan(values[column, row]) or states[row]:
                     continue
-                verdict = verdicts[row, column]
+                verdict = verdicts[column, row]
                 confirmed |= verdict == Verdict.CONFIRMED
                 is_recent = good < 0 or verdict > Verdict.UNCONFIRMED or row > last - _RECENT_SURPRISE
                 if verdict > worst and verdict > Verdict.CONFIRMED and is_recent and not confirmed:

@@ -79,11 +79,20 @@ class FittedEnsemble(NamedTuple):
 
 
 def fit_ensemble(
-    data: ModelInputs, origins: np.ndarray, settings: BaseSettings, budget: int = MAX_ENSEMBLE_PARAMETERS
+    data: ModelInputs,
+    origins: np.ndarray,
+    settings: BaseSettings,
+    budget: int = MAX_ENSEMBLE_PARAMETERS,
+    for_network: bool = True,
 ) -> FittedEnsemble:
-    """The other members share up to a quarter of a target's budget, and the linear model gets the rest."""
+    """The other members share up to a quarter of a target's budget, and the linear model gets the rest.
+
+    Unless `for_network`, it leaves out the out-of-fold forecasts, which take most of its time.
+    """
     targets, sample = range(len(data.schema.targets)), sample_blocks(data, origins)
     tuning = np.isin(sample, sample_blocks(data, sample, MAX_BLOCKS // 2))
+    if not for_network:
+        sample, tuning = sample[tuning], tuning[tuning]
     per_target, blend_size = budget // len(targets), _BLEND_WEIGHTS.shape[1]
 
     def fit_target(target: int) -> tuple[AdaptiveLinear, list[tuple[Member, np.ndarray]], np.ndarray]:
@@ -93,6 +102,8 @@ def fit_ensemble(
                 candidates.append(fitted)
                 used += fitted[0].n_parameters + blend_size
         linear, out_of_fold = AdaptiveLinear.fit(data, target, origins, settings, per_target - used)
+        if not (candidates or for_network):
+            return linear, [], np.zeros((len(sample), data.schema.horizon))
         forecasts, actual = out_of_fold(sample), data.labels_after(sample[tuning])[..., target]
         for member, out_of_fold in candidates:
             tried = out_of_fold(sample[tuning])

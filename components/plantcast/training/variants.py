@@ -23,13 +23,9 @@ def fit_other_variants(
     """Each takes at most an equal share of `budget`, and the searched variant gets the rest."""
     schema, origins = dataset.schema, dataset.origins(dataset.split.train)
     wanted = dict.fromkeys([dataset.given, dataset.exogenous, (), schema.known, schema.controls, schema.planned])
-    models = [PointModel(dataset.preprocessor, None, None, given, responses) for given in list(wanted)[1:]]
-    return [
-        replace(
-            model,
-            ensemble=fit_ensemble(
-                model.direct_inputs(dataset.data)[0], origins, settings, budget // len(wanted)
-            ).ensemble,
-        )
-        for model in models
-    ]
+    models = []
+    for given in list(wanted)[1:]:
+        data = (model := PointModel(dataset.preprocessor, None, None, given, responses)).direct_inputs(dataset.data)[0]
+        fitted = fit_ensemble(data, origins, settings, budget // len(wanted), for_network=False)
+        models.append(replace(model, ensemble=fitted.ensemble))
+    return models

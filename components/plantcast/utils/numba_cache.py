@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 
@@ -27,6 +28,13 @@ def compiled(**options: Any) -> Callable[[Callable], Callable]:
         return dispatcher
 
     return decorate
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """In C order. Numba would compile again for each other memory order, and for a writable array."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
 
 
 class _Cache(FunctionCache):
