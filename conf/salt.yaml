@@ -22,6 +22,7 @@ areas:
       - EV12_leg_flow
       - EV13_leg_flow
       - EV14_leg_flow
+    ignore: [EV11_mode, EV12_mode, EV13_mode, EV14_mode, brine_pump_on_duty, shift] # text, which the paper has not
     tags:
       EV11_solid_ratio: {unit: "%", limits: [0, 100]}
       EV12_solid_ratio: {unit: "%", limits: [0, 100]}

@@ -8,6 +8,7 @@ from guard_plants import FITTED, KEYS, plain
 from plantcast.errors import ConfigError, DataError
 from plantcast.evaluation.backtest import Backtester
 from plantcast.evaluation.monitoring import check_drift, check_frozen, check_stale
+from plantcast.training.preprocessing import split_table
 from plants import make_area, make_table, train
 
 STOPS = [slice(500, 600), slice(1500, 1560), slice(1850, 1900), slice(2300, 2380)]
@@ -30,7 +31,7 @@ def model():
     "records", [stopped(0), stopped([20, 0, 25], 0.02), stopped([20, 9.5, 25])], ids=["zero", "cold", "flat"]
 )
 def test_shutdowns_are_found_with_no_key(records):
-    (note,) = (note for note in make_table(records, make_area(**KEYS)).notes if "shutdown" in note)
+    note = split_table(make_table(records, area := make_area(**KEYS)), area).findings[0]
     assert "4 shutdown(s)" in note and f"to {records.index[599]}" in note
 
 
@@ -80,7 +81,7 @@ def test_running_exclude_and_settle():
         *("shutdown", "settling", "settling", "ok"),
     ]
     with pytest.raises(ConfigError, match=r"no tag 'fed' for `running`"):
-        make_table(records, make_area(**KEYS, running="fed > 1"))
+        split_table(make_table(records, area := make_area(**KEYS, running="fed > 1")), area)
 
 
 def test_a_trip_does_not_spoil_a_response():

@@ -60,8 +60,8 @@ def check_stores(area: PlantArea) -> None:
 def check_area(area: PlantArea, until: str | None) -> tuple[AreaTable, list[str]]:
     """The checks that precede training, and their findings."""
     job = Job(area.config, Tracker(show=lambda line: None))
-    split_table(table := pipeline.read_and_validate(job, until), area.config)
-    return table, job.tracker.summary.findings or []
+    dataset = split_table(table := pipeline.read_and_validate(job, until), area.config)
+    return table, [*dataset.findings, *(job.tracker.summary.findings or ())]
 
 
 def train_areas(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..utils.names import listing
 from ..utils.state import State
+from ..utils.threads import parallel_map
 from .schema import TableSchema
 from .sensor_faults import SENSOR_RULES, Verdict, fit_sensor_rules, judge_readings
 from .shutdowns import MIN_STOP, Operation, fit_idle_levels, operation, periods, went_flat
@@ -97,16 +98,12 @@ class Guard:
 
 
 def _fit_sensors(table: pd.DataFrame, schema: TableSchema, running: np.ndarray) -> np.ndarray:
-    rules = []
-    for (tag, series), (low, high) in zip(table.items(), schema.limits, strict=True):
-        values = series.to_numpy()[running]
-        is_set = tag in schema.controls or tag in schema.indicators
-        rules.append(
-            fit_sensor_rules(
-                np.where((values >= low) & (values <= high), values, np.nan), tag in schema.targets, is_set
-            )
-        )
-    return np.array(rules, SENSOR_RULES)
+    def fit(column: int) -> tuple[float, ...]:
+        tag, values, (low, high) = schema.columns[column], table.iloc[:, column].to_numpy(), schema.limits[column]
+        valid = np.where((values >= low) & (values <= high), values, np.nan)[running]
+        return fit_sensor_rules(valid, tag in schema.targets, tag in schema.controls or tag in schema.indicators)
+
+    return np.array(parallel_map(fit, range(table.shape[1])), SENSOR_RULES)
 
 
 def _natural_bounds(values: pd.Series, schema: TableSchema) -> tuple[float, float]:

@@ -29,7 +29,7 @@ SENSOR_RULES = np.dtype(
             *("large_move", "largest_move"),  # from one reading to the next
             "usual_gap",  # in steps, between readings
             "frozen_after",  # equal readings in a row
-            *("least_short_range", "least_long_range"),  # of a live sensor, over some readings in a row
+            *("short_band", "long_band"),  # a live sensor goes further than this in so many readings
             *("zero_is_usual", "round_is_usual"),
         )
     ]
@@ -38,7 +38,7 @@ FAR = 3.0  # widths of the trained range
 _TRIM = 0.002
 _FEWEST_REPEATS = 5
 _FULL_SCALES = (1.0, 1.5, 2.0, 2.5, 5.0)
-_SHORT, _LONG = 12, 48
+_SHORT, _LONG, _MAX_BAND_READINGS = 12, 48, 20_000
 _CODES = np.array([*CUSTOMARY, -999.0, 32768.0, 65536.0])
 # Factor and offset: Fahrenheit, kelvin, powers of ten, psi, and rates by the minute, hour or day.
 _UNITS = np.array(
@@ -73,7 +73,7 @@ def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> t
     low, high = (low, high) if low < high else (kept.min(), kept.max())
     moves = np.abs(np.diff(kept.clip(2 * low - high, 2 * high - low)))
     large, largest = np.quantile(moves[moves > 0], [0.99, 0.999], method="higher")
-    least = [0.0 if is_control else _least_range(kept, count) for count in (_SHORT, _LONG)]
+    least = [0.0 if is_control else _band(kept[-_MAX_BAND_READINGS:], count) for count in (_SHORT, _LONG)]
     round_is_usual = np.mean(kept[:500] % 1 == 0) > 0.2
     return low, high, large, 2 * largest, gap, frozen_after, *least, zero_is_usual, round_is_usual
 
@@ -94,13 +94,13 @@ def _zero_is_usual(values: np.ndarray, is_target: bool) -> bool:
     return bool(low <= 0 <= high or median_filter(is_zero, 3).mean() > _TRIM)
 
 
-def _least_range(values: np.ndarray, count: int) -> float:
+def _band(values: np.ndarray, count: int) -> float:
     if len(values) < 10 * count:
         return 0.0
     ranges = (maximum_filter1d(values, count) - minimum_filter1d(values, count))[count:-count]
     # Calm periods differ more from one to the next on a tag whose activity varies much.
     calm, usual = np.quantile(ranges, [0.01, 0.5])
-    return float(0.6 * calm * calm / (usual or 1))
+    return float(0.35 * calm * calm / (usual or 1))
 
 
 def judge_readings(
@@ -139,16 +139,19 @@ def _judge_tag(
 ) -> None:
     """`role` is 0 for an output, 1 for a planned tag and 2 for an observed one."""
     good, good_row, previous, repeats, doubted, verified = np.nan, 0, np.nan, 0, 0, False
-    recent, count, is_planned = np.empty(_LONG), 0, role == 1
+    short_from, short, long_from, long, is_planned = np.nan, 0, np.nan, 0, role == 1
     low, high = max(rule.low, limits[0]), min(rule.high, limits[1])
-    calm = max(rule.least_short_range, rule.least_long_range)
     for row, value in enumerate(values):
         if not running[row]:
-            good, doubted, count = np.nan, 0, 0
+            good, doubted, short_from, long_from = np.nan, 0, np.nan, np.nan
         if np.isnan(value) or not running[row]:
             continue
-        repeats, recent[count % _LONG], count = repeats + 1 if value == previous else 1, value, count + 1
-        if low <= value <= high and abs(value - good) <= rule.large_move and abs(value - previous) > calm:
+        repeats = repeats + 1 if value == previous else 1
+        # For how many readings it has stayed within each band round an earlier one.
+        short_from, short = (short_from, short + 1) if abs(value - short_from) < rule.short_band else (value, 1)
+        long_from, long = (long_from, long + 1) if abs(value - long_from) < rule.long_band else (value, 1)
+        is_still = repeats >= rule.frozen_after or short >= _SHORT or long >= _LONG
+        if low <= value <= high and abs(value - good) <= rule.large_move and not is_still:
             good, good_row, previous, doubted, verified = value, row, value, 0, False  # as nearly all readings are
             continue
         move = abs(value - good) / np.sqrt(max((row - good_row) / rule.usual_gap, 1))  # NaN with no good value yet
@@ -169,7 +172,7 @@ def _judge_tag(
                 verdict = Verdict.CONFIRMED if verified else alone
         elif move > rule.largest_move and not (is_planned and outside < 1):
             verdict = Verdict.CONFIRMED if lasts and is_live else Verdict.UNCONFIRMED
-        if verdict < Verdict.FROZEN and _is_frozen(value, rule, repeats, recent, count):
+        if verdict < Verdict.FROZEN and is_still and not _may_rest(value, rule):
             verdict = Verdict.FROZEN
         verdicts[row], previous = verdict, value
         if verdict < Verdict.UNCONFIRMED:
@@ -219,22 +222,7 @@ def _is_converted(value: float, rule: np.record) -> bool:
 
 
 @_helper
-def _is_frozen(value: float, rule: np.record, repeats: int, recent: np.ndarray, count: int) -> bool:
-    """A tag may rest where it saturates."""
-    if min(abs(value - rule.low), abs(value - rule.high)) < 0.02 * (rule.high - rule.low):
-        return False
-    is_calm = _within(recent, count, _SHORT, rule.least_short_range)
-    is_calm = is_calm or _within(recent, count, _LONG, rule.least_long_range)
-    return (repeats >= rule.frozen_after or is_calm) and not (value == 0 and rule.zero_is_usual)
-
-
-@_helper
-def _within(recent: np.ndarray, count: int, length: int, width: float) -> bool:
-    """Whether the last `length` readings in the ring buffer span less than `width`."""
-    lowest, highest = np.inf, -np.inf
-    for back in range(1, length + 1 if count >= length else 0):
-        value = recent[(count - back) % _LONG]
-        lowest, highest = min(lowest, value), max(highest, value)
-        if highest - lowest >= width:
-            return False
-    return count >= length
+def _may_rest(value: float, rule: np.record) -> bool:
+    """Where it saturates, or is switched off."""
+    at_an_end = min(abs(value - rule.low), abs(value - rule.high)) < 0.02 * (rule.high - rule.low)
+    return at_an_end or (value == 0 and rule.zero_is_usual > 0)

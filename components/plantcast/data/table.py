@@ -12,7 +12,6 @@ from ..errors import ConfigError, DataError
 from ..utils.names import listing, match_names, suggest
 from .expressions import evaluate
 from .grid import Grid
-from .guard import Guard
 from .interpolation import Interpolation, find_interpolation, keep_samples, may_be_drawn
 from .leaks import find_waits
 from .missing_codes import describe_codes, find_codes, mask_codes
@@ -110,10 +109,7 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     if until is not None and schema.grid.jitter:  # a record stamped a moment early is still that time's
         table = table[table.index < until]
     waits, leaks = find_waits(table, schema)
-    schema = schema.updated(waits=waits)
-    # For the findings only. Training fits a guard of its own, on the training period.
-    findings = [] if absent else Guard.fit(table, schema).screen(table).findings()
-    return AreaTable(schema, table, absent, repeated, conflicting, (*notes, *leaks, *findings))
+    return AreaTable(schema.updated(waits=waits), table, absent, repeated, conflicting, (*notes, *leaks))
 
 
 def _with_text_and_derived_tags(

@@ -64,6 +64,7 @@ class Dataset(Outcomes):
     split: Split
     guard: Guard  # fitted on the training period
     raw: pd.DataFrame  # `table` before the guard screened it
+    findings: list[str]  # of the guard
     structure: Structure | None = None  # as found before the test period
     feedback: tuple[str, ...] = ()  # the controls that answer the plant
     width: int | None = None  # if it is set, models read only the first so many columns

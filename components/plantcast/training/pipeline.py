@@ -150,6 +150,9 @@ def preprocess(job: Job, table: AreaTable) -> Dataset:
     job.tracker.progress(
         "preprocess", f"{outliers}, smoothing {cleaning.smoothing}, test period from {periods['test_from']}"
     )
+    job.tracker.summary.findings = [*dataset.findings, *(job.tracker.summary.findings or ())]
+    for line in dataset.findings:
+        job.tracker.progress("", line)
     if dataset.feedback:
         job.tracker.progress("", f"these answer the plant, so no score uses their future: {listing(dataset.feedback)}")
     return dataset

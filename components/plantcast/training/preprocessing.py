@@ -7,6 +7,7 @@ import numpy as np
 from ..config import Area, Cleaning
 from ..data.guard import Guard
 from ..data.preprocessing import Preprocessor, fit_statistics
+from ..data.shutdowns import Operation, fit_idle_levels, operation
 from ..data.splits import split_in_time
 from ..data.table import AreaTable
 from ..errors import DataError
@@ -29,17 +30,15 @@ def split_table(table: AreaTable, area: Area) -> Dataset:
     if not measured.any():
         raise DataError("No target has a valid measurement.")
     split = split_in_time(measured, area.split)
-    guard = Guard.fit(values.iloc[: split.train.stop], schema)
-    screened = guard.screen(values)
-    if (running := measured & (screened.states == 0)).any() and screened.states.any():
-        # The shares count only the time in which the unit ran.
-        split = split_in_time(running, area.split)
-        screened = (guard := Guard.fit(values.iloc[: split.train.stop], schema)).screen(values)
-    elif not running.any():
+    # The shares count only the time in which the unit ran.
+    states = operation(values, schema, fit_idle_levels(values.iloc[: split.train.stop], schema))
+    if not (running := measured & (states == Operation.RUNNING)).any():
         raise DataError("The unit is never running when a target is measured. Check `running` and `exclude`.")
+    split = split_in_time(running, area.split)
+    screened = (guard := Guard.fit(values.iloc[: split.train.stop], schema)).screen(values)
     statistics = fit_statistics(screened.measurements.to_numpy()[: split.train.stop], schema)
     preprocessor = Preprocessor(schema, statistics, _cleanings(area.cleaning)[0])
-    dataset = Dataset(screened.measurements, preprocessor, split, guard, values)
+    dataset = Dataset(screened.measurements, preprocessor, split, guard, values, screened.findings())
     _check_periods(dataset)
     return dataset
 
