@@ -10,6 +10,7 @@ from plants import train
 
 FITTED = 2000
 KEYS = {"targets": ["y"], "controls": ["u"], "horizon": 12, "network": {"units": [26], "history": 8}}
+KEYS |= {"base": {"analogues": False}}
 
 
 def hours(rows):

@@ -23,6 +23,7 @@ QUICK = {
     "recipe": {"epochs": 3, "samples_per_epoch": 256},
     "autoencoder": {"epochs": 2, "samples_per_epoch": 512},
 }
+LIGHT = {"targets": ["level"], "base": {"analogues": False}, "cleaning": {"outlier_z": "off", "smoothing": 1}}
 
 
 def tank(rows=900, seed=0):

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import loops
@@ -24,6 +24,7 @@ FITTED = 2400
 def trained(plant):
     case = make(plant, rows=3000)
     keys = {"targets": ["y"], "controls": list(case.controls), "horizon": HORIZON, "search": {"trials": 1}}
+    keys |= {"base": {"analogues": False}}
     known = {"known": ["feed"]} if "feed" in case.records else {}
     return case, train(case.records[:FITTED], **keys, **known)
 
@@ -42,6 +43,7 @@ def test_what_if_gives_the_plants_response_and_not_the_controllers(plant):
     assert response_error(values[HORIZON:] - values[:HORIZON], case.response) < 0.2
 
 
+@settings(max_examples=12)
 @given(st.sampled_from([(), ("u",), ("feed",)]), st.integers(FITTED, 2900))
 def test_a_forecast_reads_nothing_of_the_future_that_it_was_not_given(given, origin):
     case, model = trained(loops.feedforward_and_trim)

@@ -17,7 +17,7 @@ from plantcast.registry.runs import Run, close_abandoned, open_run
 from plantcast.registry.store import Store
 from plantcast.registry.versions import RegisteredModel
 from plantcast.training.study_storage import study_storage
-from plants import tank, write_plant
+from plants import LIGHT, tank, write_plant
 
 TRIALS = 7  # enough for the sampler to use earlier results
 # One training meets these one after another.
@@ -42,7 +42,7 @@ FAULTS = {
 @pytest.fixture(scope="module")
 def plant_file(tmp_path_factory):
     areas = {"a": tank(500), "b": tank(500, seed=1)}
-    return write_plant(tmp_path_factory.mktemp("plant"), areas, search={"trials": TRIALS})
+    return write_plant(tmp_path_factory.mktemp("plant"), areas, search={"trials": TRIALS}, **LIGHT)
 
 
 @pytest.fixture(scope="module")

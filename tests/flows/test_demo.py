@@ -15,7 +15,11 @@ def demo_home(tmp_path_factory):
     """The demo keeps a plant file that is there already. This one is the shipped file with a short recipe."""
     home = tmp_path_factory.mktemp("demo")
     plant = yaml.safe_load(files("plantcast_conf").joinpath("gibbsite.yaml").read_bytes())
-    plant["defaults"] |= QUICK | {"base": {"analogues": False}, "cleaning": {"outlier_z": 3, "smoothing": 1}}
+    plant["defaults"] |= QUICK | {
+        "horizon": 10,
+        "base": {"analogues": False},
+        "cleaning": {"outlier_z": 3, "smoothing": 1},
+    }
     (folder := home / "demo" / "gibbsite").mkdir(parents=True)
     (folder / "gibbsite.yaml").write_text(yaml.safe_dump(plant))
     done = cli(home, "demo", "--trials", 1)

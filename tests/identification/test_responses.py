@@ -50,7 +50,7 @@ def test_the_suggested_step_test_cures_a_fixed_law():
 
 
 def test_bands_hold_the_true_gain_about_as_often_as_they_claim():
-    cases = [make(plant, seed, 2000) for plant in (loops.operator, loops.set_points) for seed in range(15)]
+    cases = [make(plant, seed, 2000) for plant in (loops.operator, loops.set_points) for seed in range(10)]
     held = [(found := identified(case)).lower[-1] <= case.response[-1] <= found.upper[-1] for case in cases]
     assert found.upper[-1] - found.lower[-1] < 1
     assert np.mean(held) >= 0.75

@@ -46,7 +46,7 @@ def control_bounds(
         # Even when extrapolating there is an end, or a goal out of reach would ask for any value at all.
         trained = Span(stats.low - width * extrapolate, stats.high + width * extrapolate)
         span = _overlap(allowed, Span(min(trained.low, nearest), max(trained.high, nearest)))
-        if refusal := context.refusal(tag):
+        if refusal := context.checks.refusal(tag):
             if tag in chosen or nearest != present:
                 raise ModelError(f"{tag} cannot be moved. {refusal}")
             refusals.append(refusal)

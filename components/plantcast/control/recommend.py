@@ -76,8 +76,8 @@ def recommend(
     held, count = context.read_plan(known, partial=True), len(schema.controls)
     held[:, :count] = context.hold_plan[:, :count]
     is_partial = not np.isnan(held[:, count:]).all()  # no variant is fitted for just some of the known tags
-    context.check_range(held, "the plan of the known tags", options.extrapolate)
-    notes += context.notes_on_plan(held, hold=is_partial)
+    context.checks.check_range(held, "the plan of the known tags", options.extrapolate)
+    notes += context.checks.notes_on_left_out(held, hold=is_partial)
     held = context.filled(held) if is_partial else held
 
     optimiser = Optimiser(context, held, bounds) if bounds else None
@@ -89,7 +89,7 @@ def recommend(
         notes.append(
             _shortfall(context, optimiser, Goals(*(each[[place]] for each in goals)), list(spans.values())[place], plan)
         )
-    notes += context.check_range(plan, f"'{RECOMMENDED}'", extrapolate=True)
+    notes += context.checks.check_range(plan, f"'{RECOMMENDED}'", extrapolate=True)
     comparison = Comparison.of(context, {HOLD: held, RECOMMENDED: plan}, notes)
     controls = comparison.plans[RECOMMENDED][list(schema.controls)]
     outcomes = (dict(zip(spans, each.tolist(), strict=True)) for each in (met, _chances(context, goals, plan)))

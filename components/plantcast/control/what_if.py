@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     def of(cls, context: ForecastContext, plans: Mapping[str, np.ndarray], notes: list[str]) -> "Comparison":
         forecasts = pd.concat({name: context.table(plan) for name, plan in plans.items()}, names=["plan"])
         frames = {name: pd.DataFrame(plan, context.times, context.schema.planned) for name, plan in plans.items()}
-        usual = context.notes_on_unidentifiable(next(iter(plans.values())))
+        usual = context.checks.notes_on_unidentifiable(next(iter(plans.values())))
         notes = list(dict.fromkeys(context.notes + notes + usual + context.notes_on_age))
         return cls(context, frames, forecasts.reset_index("plan").reset_index(drop=True), notes)
 
@@ -60,7 +60,7 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan], extrapolate: bo
     context.forecaster.require_responses()
     if len(plans) > MAX_PLANS or HOLD in plans:
         raise ConfigError(f"Give up to {MAX_PLANS} plans, and call none of them '{HOLD}'.")
-    tags = [tag for tag in schema.planned if tag not in context.run_as_usual]
+    tags = [tag for tag in schema.planned if tag not in context.checks.run_as_usual]
     held = f"In '{HOLD}', and where a plan leaves them out, these hold their last values: {listing(tags)}."
     values, notes = {HOLD: context.hold_plan}, [held] * bool(tags)
     for name, plan in plans.items():
@@ -70,7 +70,7 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan], extrapolate: bo
             raise DataError(f"{name}: {error}") from None
         values[name] = context.filled(read)
         _check_moves(context, name, values[name])
-        notes += context.check_range(values[name], f"'{name}'", extrapolate)
+        notes += context.checks.check_range(values[name], f"'{name}'", extrapolate)
     return Comparison.of(context, values, notes)
 
 
@@ -97,5 +97,5 @@ def _check_moves(context: ForecastContext, name: str, plan: np.ndarray) -> None:
     # A plan file may hold a value that was rounded when it was written.
     moved = ~np.isclose(plan, context.hold_plan, rtol=1e-6, atol=0).all(axis=0)
     for tag, is_moved in zip(context.schema.controls, moved, strict=False):
-        if is_moved and (refusal := context.refusal(tag)):
+        if is_moved and (refusal := context.checks.refusal(tag)):
             raise ModelError(f"The plan '{name}' moves {tag}. {refusal}")

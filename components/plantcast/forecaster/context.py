@@ -7,16 +7,16 @@ import pandas as pd
 
 from ..data.table import place_on_grid
 from ..data.text_tags import with_indicators
-from ..errors import ConfigError, DataError, ModelError
+from ..errors import ConfigError, DataError
 from ..utils.names import listing, match_names
 from .forecaster import Forecaster, Variant, guarded_table, with_status
 from .guarding import GuardedForecast, guard_forecast
 from .intervals import PointForecast
+from .plan_checks import PlanChecks, given_tags
 from .records import planned_values, resolve_origin, select_tags
 from .status import OK, Condition, most_serious
 
 _RUN_UP = 256  # rows, for the guard to know each tag's last good value
-_NOTED, _NEAR, _FAR, _ABSURD = 0.02, 0.5, 2.0, 1e6  # in widths of the trained range
 
 
 class ForecastContext:
@@ -29,9 +29,13 @@ class ForecastContext:
         self.forecaster, self.schema, self.origin = forecaster, forecaster.schema, history.index[-1]
         self._from_origin = self.schema.grid.starting(self.origin, self.schema.horizon + 1)
         self.times, self._preprocessor = self._from_origin[1:], forecaster.model.preprocessor
-        screened = forecaster.guard.screen(history, max(len(history) - forecaster.history - _RUN_UP, 0))
+        # Earlier rows are judged only if a tag's last good value has to come from them.
+        for first in (max(len(history) - forecaster.history - _RUN_UP, 0), 0):
+            screened = forecaster.guard.screen(history, first)
+            self.condition = Condition(forecaster.guard, screened, np.array([len(history) - 1]), forecaster.watched)
+            if not first or self.condition.good_rows.min() >= first:
+                break
         self.history, self._values = screened.inputs, screened.inputs.to_numpy()
-        self.condition = Condition(forecaster.guard, screened, np.array([len(history) - 1]), forecaster.watched)
         self._first = max(len(history) - forecaster.history, 0)
         self.data = self._preprocessor.prepare(self.history, self._first, self.schema.horizon)
         self._origins = np.array([len(history) - 1 - self._first])
@@ -66,6 +70,10 @@ class ForecastContext:
                 last[place] = values[rows[-1]]
         return np.tile(last, (len(self.times), 1))
 
+    @cached_property
+    def checks(self) -> PlanChecks:
+        return PlanChecks(self.forecaster, self.history, self.hold_plan[0])
+
     def read_plan(self, plan: pd.DataFrame | None, partial: bool = False) -> np.ndarray:
         """Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has, or the rest."""
         schema, values = self.schema, np.full(self.hold_plan.shape, np.nan)
@@ -89,11 +97,8 @@ class ForecastContext:
         """With the tags that it does not give at their last values."""
         return np.where(np.isnan(plan), self.hold_plan, plan)
 
-    def given(self, plan: np.ndarray) -> list[str]:
-        return [tag for tag, value in zip(self.schema.planned, plan[0], strict=True) if not np.isnan(value)]
-
     def variant(self, plan: np.ndarray) -> Variant:
-        return self.forecaster.variant(self.given(plan))
+        return self.forecaster.variant(given_tags(self.schema, plan))
 
     def predict(self, plan: np.ndarray) -> PointForecast:
         data = self._preprocessor.with_plan(self.data, self._values, self.filled(plan))
@@ -113,7 +118,7 @@ class ForecastContext:
                     f"{tag} jumped to {value:g} at {self.history.index[row]}, which is not confirmed yet. "
                     "The interval covers both levels."
                 )
-        status = most_serious(self.status, "extrapolated" if self._distances(plan).max(initial=0) > _NEAR else OK)
+        status = most_serious(self.status, "extrapolated" if self.checks.extrapolates(plan) else OK)
         return with_status(guarded_table(self.schema, self._from_origin, np.array([0]), guarded), status)
 
     def forecast(
@@ -123,9 +128,10 @@ class ForecastContext:
         values = self.read_plan(plan, partial=hold)
         if hold and self.schema.planned and not np.isnan(values).any():
             raise ConfigError("The plan sets every planned tag, so `hold=True` has none to hold. Give one of the two.")
-        notes = self.notes_on_plan(values, hold) + self.check_range(values, "the plan", extrapolate)
-        self._check_usual(values := self.filled(values) if hold else values)
-        return self.table(values), self.notes + notes + self.notes_on_unidentifiable(values) + self.notes_on_age
+        notes = self.checks.notes_on_left_out(values, hold) + self.checks.check_range(values, "the plan", extrapolate)
+        self.checks.check_usual(values := self.filled(values) if hold else values)
+        notes += self.checks.notes_on_unidentifiable(values)
+        return self.table(values), self.notes + notes + self.notes_on_age
 
     def check_enough(self) -> None:
         """Refuse if no target has had a good reading for far longer than the model is used to, or forecasts ahead."""
@@ -139,72 +145,6 @@ class ForecastContext:
     def check_trusted(self) -> None:
         if doubts := list(self.condition.notes(present_only=True)):
             raise DataError(" ".join(["No plan is recommended from records that cannot be trusted.", *doubts]))
-
-    def check_range(self, plan: np.ndarray, name: str, extrapolate: bool) -> list[str]:
-        """Notes on the tags that it takes outside their trained range. Far outside, it must be allowed to."""
-        notes, sensors = [], self.forecaster.guard.sensors[self.schema.planned_columns]
-        for tag, distance, (low, high) in zip(
-            self.schema.planned, self._distances(plan), sensors[["low", "high"]].tolist(), strict=True
-        ):
-            outside = f"outside the {low:g} to {high:g} that the model was trained on."
-            if distance > (_ABSURD if extrapolate else _FAR):
-                raise DataError(
-                    f"In {name}, {tag} is far {outside} Check its unit"
-                    + (", or pass `extrapolate=True`." if distance <= _ABSURD else ".")
-                )
-            notes += [f"In {name}, {tag} is {outside}"] * bool(distance > _NOTED)
-        return notes
-
-    def _distances(self, plan: np.ndarray) -> np.ndarray:
-        """[planned]: how far it takes each tag beyond the trained range and its present value, in widths."""
-        sensors, present = self.forecaster.guard.sensors[self.schema.planned_columns], self.hold_plan[0]
-        beyond = np.fmax(np.minimum(sensors["low"], present) - plan, plan - np.maximum(sensors["high"], present))
-        widths = sensors["high"] - sensors["low"]
-        return np.fmax.reduce(beyond, initial=0) / np.where(widths > 0, widths, 0.1 * np.abs(present) + 1e-9)
-
-    def notes_on_plan(self, plan: np.ndarray, hold: bool = False) -> list[str]:
-        """On what becomes of the tags that it leaves out."""
-        given = self.given(plan)
-        if not (left_out := [tag for tag in self.schema.planned if tag not in given]):
-            return []
-        if not (left_out := [tag for tag in left_out if not (hold and tag in self.run_as_usual)]):
-            return []
-        opening = "These are not in the plan, so they" if given else "No plan was given, so these"
-        is_held = hold or left_out[0] in self.variant(plan).model.given
-        return [
-            f"{opening} {'hold their last values' if is_held else 'are taken to run as usual'}: {listing(left_out)}."
-        ]
-
-    def notes_on_unidentifiable(self, plan: np.ndarray) -> list[str]:
-        given = self.given(plan)
-        return [
-            f"The records cannot show the effect of {tag}, so it is taken to run as usual, whatever the plan."
-            for tag in self.run_as_usual
-            if tag in given
-        ]
-
-    @property
-    def run_as_usual(self) -> list[str]:
-        """The controls that no plan can set, or even hold."""
-        return [tag for tag, each in self.forecaster.controls.items() if each.unidentifiable_reason and each.feedback]
-
-    def refusal(self, control: str) -> str | None:
-        """Why no forecast can say what a move of this control does, if none can."""
-        stats, loop = self.forecaster.controls[control], self.schema.loop_of(control)
-        if stats.unidentifiable_reason:
-            return stats.warning(control)
-        if not (loop and loop.mode and loop.set_point == control):
-            return None
-        in_manual = self.history[loop.mode].dropna().iloc[-1:].isin(loop.manual_values).any()
-        return f"{loop.mode} shows its loop in manual, where {control} has no effect." if in_manual else None
-
-    def _check_usual(self, plan: np.ndarray) -> None:
-        changes = dict(zip(self.schema.planned, (plan - self.hold_plan).T, strict=True))
-        for tag, stats in self.forecaster.controls.items():
-            usual = stats.usual_changes
-            departs = any(each.is_exceeded(changes) for each in usual) if usual else np.nan_to_num(changes[tag]).any()
-            if departs and (refusal := self.refusal(tag)):
-                raise ModelError(f"The plan departs from the usual operation of {tag}. {refusal}")
 
     def plan_in(self, records: pd.DataFrame) -> pd.DataFrame | None:
         """The planned tags that the rows after the origin set; None if they set none."""

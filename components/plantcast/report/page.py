@@ -47,7 +47,9 @@ class ReportData(NamedTuple):
 def render(data: ReportData) -> str:
     context, summary, tested = data.context, data.summary, data.summary.test_forecasts
     schema, model = context.schema, context.forecaster.model
-    outlook = Comparison.of(context, {"forecast": (usual := context.read_plan(None))}, context.notes_on_plan(usual))
+    outlook = Comparison.of(
+        context, {"forecast": (usual := context.read_plan(None))}, context.checks.notes_on_left_out(usual)
+    )
     shifts, scores = feature_importance(model, context.data), errors_by(tested, ["tag"])
     responses = summarise_responses(context.forecaster) if context.forecaster.responses else None
     targets = outlook.summary().set_index("tag").join(scores["mae"].unstack("source"))
