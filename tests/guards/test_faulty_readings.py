@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard_plants import FITTED, changed, driven, driven_model, plain, plain_model, spiky_model
+from guard_plants import FITTED, KEYS, changed, driven, driven_model, plain, plain_model, spiky_model
 from plantcast.errors import DataError
 from plantcast.evaluation.backtest import Backtester
 from plantcast.evaluation.monitoring import check_frozen, check_stale
 from plantcast.evaluation.scores import coverage
-from plants import make_area
+from plantcast.training.preprocessing import split_table
+from plants import make_area, make_table
 
 RECORDS = plain()
 NUMBERS = ["forecast", "lower", "upper"]
@@ -148,3 +149,25 @@ def test_a_plan_far_outside_the_trained_range_needs_leave():
     assert set(plain_model().forecast(plan, extrapolate=True, **ask).table["status"]) == {"extrapolated"}
     with pytest.raises(DataError, match=r"Check its unit\.$"):
         plain_model().forecast(plan * 1e306, extrapolate=True, **ask)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4, 10, 40])
+@pytest.mark.parametrize("spoil", [lambda T: 0 * T, lambda T: 0.01 * T, lambda T: -T, lambda T: 1.3 * T])
+def test_a_fault_does_not_become_true_by_lasting(rows, spoil):
+    records = changed(driven(), "T", spoil(driven()["T"][-rows:]), slice(-rows, None))
+    table = driven_model().forecast(records=records).table
+    blank = driven_model().forecast(records=changed(records, "T", np.nan, slice(-rows, None))).table
+    assert "ok" not in set(table["status"])
+    np.testing.assert_allclose(table["forecast"], blank["forecast"])
+
+
+def test_faults_in_the_training_records_are_not_learnt_as_normal():
+    records = RECORDS.assign(u=RECORDS["u"] + 10)
+    records.iloc[300:700, 2] = 0
+    records.iloc[np.random.default_rng(0).choice(2500, 80), 1] = -1
+    table = split_table(make_table(records, area := make_area(**KEYS)), area).table
+    assert table["u"].min() > 8.9 and table["T"].min() > 60
+
+
+def test_too_short_a_history_is_flagged():
+    assert set(plain_model().forecast(records=RECORDS[-3:]).table["status"]) == {"missing"}

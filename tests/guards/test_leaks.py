@@ -31,8 +31,10 @@ def spline(rows, kind=CubicSpline):
         (records(lab=np.interp(ROWS, SAMPLED, Y[SAMPLED])), {}, "interpolated between samples"),
         (records(shift=pd.Series(Y).groupby(ROWS // 8).transform("mean").to_numpy()), {}, "average of y over 8 steps"),
         (records(y_ppm=10 * Y), {"horizon": 4, "tags": {"y": {"delay": "12h"}}}, "y_ppm is a copy of y"),
+        (records(lab=spline(SAMPLED).round(2)), {}, "interpolated between samples"),
+        (records(y_ppm=(10 * Y).round()), {"horizon": 4, "tags": {"y": {"delay": "12h"}}}, "y_ppm is a copy of y"),
     ],
-    ids=["spline", "linear", "average", "copy"],
+    ids=["spline", "linear", "average", "copy", "rounded spline", "rounded copy"],
 )
 def test_a_leak_is_removed_before_training(leaky, keys, note):
     assert note in " ".join(make_table(leaky, make_area(**AREA | keys)).notes)

@@ -1,15 +1,17 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import loops
+import plantcast
 from guard_plants import FITTED, KEYS, plain
 from plantcast.errors import ConfigError, DataError
 from plantcast.evaluation.backtest import Backtester
 from plantcast.evaluation.monitoring import check_drift, check_frozen, check_stale
 from plantcast.training.preprocessing import split_table
-from plants import make_area, make_table, train
+from plants import QUICK, make_area, make_table, train
 
 STOPS = [slice(500, 600), slice(1500, 1560), slice(1850, 1900), slice(2300, 2380)]
 RUNNING = plain().assign(u=lambda records: records["u"] + 10)
@@ -90,3 +92,15 @@ def test_a_trip_does_not_spoil_a_response():
         case.records.iloc[first : first + 60] = np.random.default_rng(0).normal([0, 5], [0, 0.05], (60, 2))
     found = loops.identified(case)
     assert found.stats.feedback and loops.response_error(found.curve, case.response) < 0.15
+
+
+def test_the_ramps_of_a_shutdown_stay_out_of_the_trained_range():
+    load = np.interp(np.arange(2500) % 900, [400, 424, 480, 504], [1, 0, 0, 1])
+    dataset = split_table(make_table(RUNNING.mul(load, axis=0), area := make_area(**KEYS)), area)
+    assert dataset.table["u"].min() > 8 and dataset.guard.sensors["low"][1] > 8.5
+
+
+def test_a_mode_that_is_stored_on_change_can_say_when_the_unit_runs():
+    records = RUNNING.assign(mode=pd.Series({RUNNING.index[0]: "RUN", RUNNING.index[2400]: "Trip"}))
+    fitted = plantcast.fit(records[:FITTED], **KEYS | QUICK, running="mode == 'run'", progress=False)
+    assert [fitted.forecast(records=records[:stop]).table["status"][0] for stop in (2400, 2405)] == ["ok", "shutdown"]

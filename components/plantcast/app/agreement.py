@@ -56,6 +56,8 @@ def find_edits(schema: TableSchema, area: Area, digests: str | None) -> Edits:
     of_roles = ["controls"] * (names(area.controls) - text != names(schema.controls))
     of_roles += ["known"] * (names(area.known) | (names(area.controls) & text) != known)
     others += [key for key in ("targets", "helpers") if names(getattr(area, key)) != names(getattr(schema, key))]
+    described = match_names(area.tags, (*schema.columns, *schema.words, *schema.tags, *area.ignore))
+    others += [f"tags.{tag}" for tag in area.tags if tag not in described]  # a new tag, or a misspelt one
     others += ["ignore"] * bool(names(area.ignore) & names(schema.columns))
     if digests:
         present = json.loads(settings_digests(area))
@@ -87,4 +89,6 @@ def with_timing_of(schema: TableSchema, other: TableSchema) -> TableSchema:
 
 
 def _rules_by_column(schema: TableSchema, area: Area) -> dict[str, TagRules]:
-    return {tag: area.tags[name] for tag, name in match_names(schema.columns, area.tags).items()}
+    names = match_names({*schema.columns, *schema.words}, area.tags)
+    sources = {tag: schema.indicators.get(tag, tag) for tag in schema.columns}
+    return {tag: area.tags[names[source]] for tag, source in sources.items() if source in names}

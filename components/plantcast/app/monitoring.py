@@ -15,6 +15,7 @@ from ..evaluation.monitoring import DATA_CHECKS, MODEL_CHECKS, Check
 from ..registry.aliases import alias_lock
 from ..registry.forecast_log import ForecastLog
 from ..registry.versions import CHAMPION
+from .agreement import SETTINGS_TAG, find_edits
 from .areas import Notify, PlantArea
 from .gate import edited_forecaster, stored_summary, was_given_all_controls
 from .maintenance import promote_and_prune
@@ -69,7 +70,8 @@ def check_health(area: PlantArea, at: str | None = None) -> Health:
         now = grid.align(parse_time(at, area.config.reading), "`at=`")
         records = records[grid.align(records.index, "the records") <= now]
     backtester = Backtester(forecaster, records)
-    for note in backtester.notes:
+    edits = find_edits(forecaster.schema, area.config, version.tags.get(SETTINGS_TAG))
+    for note in backtester.notes + [edits.sentence()] * bool(edits.keys):
         logger.warning("%s: %s", area.name, note)
 
     start, scored, described = monitoring.window_start(backtester, settings), None, "no forecasts"

@@ -24,6 +24,12 @@ def _check_secret_name(name: str) -> str:
     return name
 
 
+def _check_periods(periods: Any) -> Any:
+    if not isinstance(periods, list | tuple) or not all(isinstance(each, list | tuple) for each in periods):
+        raise ValueError("write it as [[FROM, TO], [FROM, TO]]")
+    return [list(map(str, each)) for each in periods]
+
+
 def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
     if not tags:
         raise ValueError("name at least one tag to forecast")
@@ -141,7 +147,7 @@ class AreaTags(AreaReading):
     loops: dict[str, Loop] = Field(default_factory=dict)
     derived: dict[str, Formula] = Field(default_factory=dict)
     running: Formula | None = None
-    exclude: tuple[tuple[str, str], ...] = ()  # from and to
+    exclude: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_check_periods)] = ()
     settle: Duration | None = None
 
     @property

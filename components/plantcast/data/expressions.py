@@ -28,6 +28,11 @@ def tags_in(formula: str, available: Iterable[str], what: str) -> list[str]:
     return list(_translated(formula, list(available), what)[1].values())
 
 
+def text_tags_in(formula: str) -> list[str]:
+    """Those that it compares with a word."""
+    return [match[1] or match[2] for match in _TAG.finditer(formula) if match[4]]
+
+
 def evaluate(formula: str, table: pd.DataFrame, what: str) -> np.ndarray:
     """A value for each row; NaN where a tag is missing or the result is not finite. True is 1."""
     text, tags = _translated(formula, list(table.columns), what)
@@ -65,7 +70,7 @@ def _translated(formula: str, available: list[str], what: str) -> tuple[str, dic
             return match[0]
         wanted = (match[1] or match[2]) + (f"={match[4]}" if match[4] else "")
         if not (found := match_names([wanted], available)):
-            hint = f"{suggest(wanted, available)} Put a tag with spaces or signs in backticks, and do not `ignore` it."
+            hint = f"{suggest(wanted, available)} Put a word in quotes, and a tag with spaces or signs in backticks."
             raise ConfigError(f"There is no tag '{wanted}' for {what}. {hint}")
         tags[name := f"tag{len(tags)}"] = found[wanted]
         return f"({name} {'>' if match[3] == '==' else '<='} 0.5)" if match[4] else name

@@ -12,7 +12,7 @@ from ..utils.state import State
 from ..utils.threads import parallel_map
 from .schema import TableSchema
 from .sensor_faults import SENSOR_RULES, Verdict, fit_sensor_rules, judge_readings
-from .shutdowns import MIN_STOP, Operation, fit_idle_levels, operation, periods, went_flat
+from .shutdowns import MIN_STOP, Operation, fit_idle_levels, operation, periods, went_flat, with_ramps
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,24 @@ class Screened:
     verdicts: np.ndarray  # [rows, columns]
     states: np.ndarray  # [rows]
     planned: slice
+    out_of_service: np.ndarray  # [rows]: not running, or on the way down, which shows only afterwards
 
     @cached_property
     def inputs(self) -> pd.DataFrame:
         """What a forecast may start from. A backtest's plan must not show that other tags will fail."""
-        return self._without(Verdict.UNCONFIRMED, spared=self.planned)
+        return self._without(Verdict.UNCONFIRMED, self.states > 0, spared=self.planned)
 
     @cached_property
     def measurements(self) -> pd.DataFrame:
         """What models are fitted and scored on. A surprising reading may be real, so it stays."""
-        return self._without(Verdict.FROZEN)
+        return self._without(Verdict.FROZEN, self.out_of_service)
 
-    def _without(self, least: Verdict, spared: slice = slice(0)) -> pd.DataFrame:
-        if self.verdicts.max(initial=0) < least and not self.states.any():
+    def _without(self, least: Verdict, rows: np.ndarray, spared: slice = slice(0)) -> pd.DataFrame:
+        if self.verdicts.max(initial=0) < least and not rows.any():
             return self.raw
         values = self.raw.to_numpy(copy=True)
         values[self.verdicts >= least] = np.nan
-        values[np.ix_(self.states > 0, np.delete(np.arange(values.shape[1]), spared))] = np.nan
+        values[np.ix_(rows, np.delete(np.arange(values.shape[1]), spared))] = np.nan
         return pd.DataFrame(values, self.raw.index, self.raw.columns, copy=False)
 
     def findings(self) -> list[str]:
@@ -65,27 +66,32 @@ class Guard:
     @classmethod
     def fit(cls, table: pd.DataFrame, schema: TableSchema) -> Self:
         idle_levels = fit_idle_levels(table, schema)
-        running = operation(table, schema, idle_levels) == Operation.RUNNING
+        running = ~with_ramps(table, operation(table, schema, idle_levels), idle_levels)
         guard = cls(schema, _fit_sensors(table, schema, running), idle_levels, np.empty(0))
         screened = guard.screen(table)
         if screened.states[running].any():  # tags went flat, and the controls of those periods must stay out too
-            guard = cls(schema, _fit_sensors(table, schema, screened.states == 0), idle_levels, np.empty(0))
-        usable = (screened.verdicts < Verdict.FROZEN) & (screened.states == 0)[:, None]
+            guard = cls(schema, _fit_sensors(table, schema, ~screened.out_of_service), idle_levels, np.empty(0))
+        usable = (screened.verdicts < Verdict.FROZEN) & ~screened.out_of_service[:, None]
         bounds = [_natural_bounds(table[tag][usable[:, place]], schema) for place, tag in enumerate(schema.targets)]
         return cls(schema, guard.sensors, idle_levels, np.array(bounds).T)
 
     def screen(self, table: pd.DataFrame, first: int = 0) -> Screened:
         """Readings before row `first` are not judged."""
         schema, states = self.schema, operation(table, self.schema, self.idle_levels)
-        verdicts, roles = np.zeros(table.shape, np.int8, order="F"), (len(schema.outputs), len(schema.planned))
-        verdicts[first:] = judge_readings(table.iloc[first:], self.sensors, schema.limits, *roles, states[first:] == 0)
+        verdicts = np.zeros(table.shape, np.int8, order="F")
+        role_ends = np.cumsum([len(schema.outputs), len(schema.controls), len(schema.known)])
+        verdicts[first:] = judge_readings(
+            table.iloc[first:], self.sensors, schema.limits, role_ends, states[first:] == 0
+        )
+        for column, parts in schema.parts.items():
+            verdicts[:, column] = verdicts[:, [column, *parts]].max(axis=1)
         if not schema.running and (failed := verdicts >= Verdict.FROZEN).any():
             states[went_flat(failed, self.sensors["frozen_after"] < 10 * MIN_STOP)] = Operation.STOPPED
         if len(rows := np.flatnonzero(states)):  # the settings of a unit that is down say nothing of one that runs
             columns = schema.planned_columns
             values, sensors = table.to_numpy()[rows, columns], self.sensors[columns]
             verdicts[rows, columns] = np.int8(Verdict.BAD) * ((values < sensors["low"]) | (values > sensors["high"]))
-        return Screened(table, verdicts, states, schema.planned_columns)
+        return Screened(table, verdicts, states, schema.planned_columns, with_ramps(table, states, self.idle_levels))
 
     def to_state(self) -> State:
         sensors = {name: self.sensors[name] for name in SENSOR_RULES.names or ()}

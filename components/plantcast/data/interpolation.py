@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..config.section import Section
 from .grid import Grid
-from .splines import is_spline, sampling_schedule, step_numbers
+from .splines import is_rounded_smooth, is_spline, rounded_spline_schedule, sampling_schedule, step_numbers
 
 _DIGITS = 1e-5  # exports seldom keep more than six
 _MIN_SLOPES = 20
@@ -41,15 +41,22 @@ def find_interpolation(
     readings = _readings(records)
     if declared is False or len(readings) < 3:
         return None
-    levels = np.unique(readings)
-    gaps = np.diff(levels)[np.diff(levels) > _DIGITS * abs(levels[1:])]
     spacing = pd.Timedelta(np.median(np.diff(readings.index.asi8)), readings.index.unit)
-    found = Interpolation(rounding=gaps.min() if len(gaps) else 0, wait=max(grid.steps_in(0.9 * spacing), 1))
+    found = Interpolation(rounding=rounding_of(readings.to_numpy()), wait=max(grid.steps_in(0.9 * spacing), 1))
     if _is_drawn(readings, found, grid):
         return found
     if is_spline(readings, found.rounding, planned):
         return found.model_copy(update=sampling_schedule(readings, grid) | {"wait": 0})
+    if schedule := rounded_spline_schedule(readings, found.rounding, grid):
+        return found.model_copy(update=schedule | {"wait": 0})
     return found if declared else None
+
+
+def rounding_of(values: np.ndarray) -> float:
+    """The smallest difference between two values."""
+    levels = np.unique(values)
+    gaps = np.diff(levels)[np.diff(levels) > _DIGITS * abs(levels[1:])]
+    return float(gaps.min()) if len(gaps) else 0.0
 
 
 def may_be_drawn(records: pd.Series) -> bool:
@@ -58,7 +65,9 @@ def may_be_drawn(records: pd.Series) -> bool:
     values = values[~np.isnan(values)]
     steps = np.abs(np.diff(values))[1:-2]
     smooth = np.minimum(np.abs(np.diff(values, 2))[1:-1], np.abs(np.diff(values, 4))) < 0.02 * steps
-    return bool(np.count_nonzero(smooth) > 0.2 * np.count_nonzero(steps) > 0)
+    return np.count_nonzero(smooth) > 0.2 * np.count_nonzero(steps) > 0 or is_rounded_smooth(
+        values, rounding_of(values)
+    )
 
 
 def keep_samples(records: pd.Series, interpolation: Interpolation, grid: Grid) -> np.ndarray:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from .interpolation import rounding_of
 from .schema import TableSchema
 
 _MAX_ROWS = 4000
 _MIN_PERIODS = 20
-_COPY = 0.999  # a correlation
+_ALIKE, _COPY = 0.9, 0.999  # correlations
 
 
 def find_waits(table: pd.DataFrame, schema: TableSchema) -> tuple[dict[str, int], list[str]]:
@@ -36,7 +37,15 @@ def copies_of(original: pd.Series, others: pd.DataFrame) -> list[str]:
     changes = changes.loc[:, changes.count() >= _MIN_PERIODS]
     with np.errstate(all="ignore"):
         correlations = changes.corrwith(original.dropna().diff(), method="spearman").abs()
-    return [tag for tag in correlations.index[correlations > _COPY] if tag != original.name]
+    alike = correlations[correlations > _ALIKE].drop(original.name, errors="ignore")
+    return [str(tag) for tag, each in alike.items() if each > _COPY or _differs_by_rounding(original, others[tag])]
+
+
+def _differs_by_rounding(original: pd.Series, other: pd.Series) -> bool:
+    first, second = pd.concat([original, other], axis=1).dropna().to_numpy().T
+    slope, offset = np.polyfit(first, second, 1)
+    most = 0.55 * (rounding_of(second) + abs(slope) * rounding_of(first))
+    return bool(np.quantile(np.abs(second - slope * first - offset), 0.98) <= most)
 
 
 def _averaged_tag(table: pd.DataFrame, tag: str) -> tuple[str, int] | None:

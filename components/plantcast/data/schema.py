@@ -98,7 +98,12 @@ class TableSchema(AreaTags):
         waits = [self.interpolated[tag].wait if tag in self.interpolated else 0 for tag in self.columns]
         steps = np.maximum([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays], waits)
         steps = np.maximum(steps, [self.waits.get(tag, 0) for tag in self.columns])
-        for tag, formula in self.derived.items():  # it is known when the last of its parts is
-            parts = map(self.columns.index, [tag, *tags_in(formula, self.columns, f"`derived.{tag}`")])
-            steps[self.columns.index(tag)] = steps[list(parts)].max()
+        for column, parts in self.parts.items():  # a derived tag is known when the last of its parts is
+            steps[column] = steps[[column, *parts]].max()
         return steps
+
+    @cached_property
+    def parts(self) -> dict[int, list[int]]:
+        """The columns that each derived column is worked out from."""
+        found = {tag: tags_in(formula, self.columns, f"`derived.{tag}`") for tag, formula in self.derived.items()}
+        return {self.columns.index(tag): list(map(self.columns.index, parts)) for tag, parts in found.items()}

@@ -34,6 +34,7 @@ SENSOR_RULES = np.dtype(
         )
     ]
 )
+_CONTROL, _OBSERVED = 1, 3  # roles, which run: output, control, known, observed
 FAR = 3.0  # widths of the trained range
 _TRIM = 0.002
 _FEWEST_REPEATS = 5
@@ -66,6 +67,7 @@ def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> t
     is_live = np.repeat((runs.lengths < frozen_after) | (entries <= np.quantile(entries, 0.98)), runs.lengths)
     is_live |= values == 0
     kept = values[is_live & ((values != 0) | zero_is_usual) & ~np.isin(values, _CODES[_CODES < -200])]
+    kept = kept[~_is_dropout(kept) | (kept == 0)]
     if len(kept) < 20 or kept.min() == kept.max():
         return unknown_sensor(values.min(), values.max())
 
@@ -90,8 +92,18 @@ def _zero_is_usual(values: np.ndarray, is_target: bool) -> bool:
         return False
     low, high = np.quantile(values[~is_zero], [0.01, 0.99])
     if max(low, -high) > high - low:
-        return bool(is_zero.mean() > (0.15 if is_target else 0.05))
+        episodes = np.count_nonzero(np.diff(is_zero, prepend=False) & is_zero)
+        return bool(is_zero.mean() > (0.15 if is_target else 0.05) and episodes >= 3)
     return bool(low <= 0 <= high or median_filter(is_zero, 3).mean() > _TRIM)
+
+
+def _is_dropout(values: np.ndarray) -> np.ndarray:
+    """One number that keeps turning up for a reading or two, well outside the levels at which the tag stays."""
+    if len(values) < 100:
+        return np.zeros(len(values), bool)
+    low, high = np.quantile(median_filter(values[-_MAX_BAND_READINGS:], 7), [_TRIM, 1 - _TRIM])
+    levels, counts = np.unique(values[np.abs(values - values.clip(low, high)) > (high - low) / 2], return_counts=True)
+    return np.isin(values, levels[(counts >= 5) & (counts > 0.2 * counts.sum())]) & (high > low)
 
 
 def _band(values: np.ndarray, count: int) -> float:
@@ -104,15 +116,15 @@ def _band(values: np.ndarray, count: int) -> float:
 
 
 def judge_readings(
-    table: pd.DataFrame, rules: np.ndarray, limits: np.ndarray, outputs: int, planned: int, running: np.ndarray
+    table: pd.DataFrame, rules: np.ndarray, limits: np.ndarray, role_ends: np.ndarray, running: np.ndarray
 ) -> np.ndarray:
-    """[rows, columns] of verdicts. The first `outputs` columns are forecast, and the next `planned` are set."""
-    return _judge(read_only(table.to_numpy().T), rules, limits, outputs, planned, running).T
+    """[rows, columns] of verdicts. `role_ends` are the columns at which the outputs, controls and known tags end."""
+    return _judge(read_only(table.to_numpy().T), rules, limits, role_ends, running).T
 
 
 @compiled(error_model="numpy")
 def _judge(
-    tags: np.ndarray, rules: np.ndarray, limits: np.ndarray, outputs: int, planned: int, running: np.ndarray
+    tags: np.ndarray, rules: np.ndarray, limits: np.ndarray, role_ends: np.ndarray, running: np.ndarray
 ) -> np.ndarray:
     unusual, verdicts = np.zeros(tags.shape[1], np.int64), np.zeros(tags.shape, np.int8)
     for index, rule in enumerate(rules):
@@ -121,7 +133,7 @@ def _judge(
                 unusual[row] += 1
     for index, rule in enumerate(rules):
         if rule.high > rule.low:
-            role = (index >= outputs) + (index >= outputs + planned)
+            role = np.count_nonzero(index >= role_ends)
             _judge_tag(tags[index], rule, limits[index], role, running, unusual, 1 + len(rules) // 50, verdicts[index])
     return verdicts
 
@@ -137,9 +149,9 @@ def _judge_tag(
     witnesses: int,
     verdicts: np.ndarray,
 ) -> None:
-    """`role` is 0 for an output, 1 for a planned tag and 2 for an observed one."""
+    was_suspect, unverified = False, False
     good, good_row, previous, repeats, doubted, verified = np.nan, 0, np.nan, 0, 0, False
-    short_from, short, long_from, long, is_planned = np.nan, 0, np.nan, 0, role == 1
+    short_from, short, long_from, long, is_control = np.nan, 0, np.nan, 0, role == _CONTROL
     low, high = max(rule.low, limits[0]), min(rule.high, limits[1])
     for row, value in enumerate(values):
         if not running[row]:
@@ -152,26 +164,32 @@ def _judge_tag(
         long_from, long = (long_from, long + 1) if abs(value - long_from) < rule.long_band else (value, 1)
         is_still = repeats >= rule.frozen_after or short >= _SHORT or long >= _LONG
         if low <= value <= high and abs(value - good) <= rule.large_move and not is_still:
-            good, good_row, previous, doubted, verified = value, row, value, 0, False  # as nearly all readings are
+            good, good_row, previous, doubted = value, row, value, 0  # as nearly all readings are
+            verified = unverified = was_suspect = False
             continue
         move = abs(value - good) / np.sqrt(max((row - good_row) / rule.usual_gap, 1))  # NaN with no good value yet
         outside, verdict = _outside(value, rule), Verdict.GOOD
         lasts = doubted > 0 and not abs(value - previous) >= abs(value - good)
         # A live sensor does not repeat itself, unless it is coarse.
-        is_live = is_planned or repeats == 1 or rule.frozen_after > 2 * _FEWEST_REPEATS
-        is_suspect = (outside > FAR or not move <= rule.large_move) and _looks_faulty(value, rule, outside, is_planned)
+        is_live = is_control or repeats == 1 or rule.frozen_after > 2 * _FEWEST_REPEATS
+        is_jump = move > rule.largest_move
+        is_suspect = (outside > 0.5 or not move <= rule.large_move) and _looks_faulty(value, rule, outside, is_control)
+        is_suspect = is_suspect or (was_suspect and lasts and (outside > 0.1 or repeats > 1))
+        # A level outside the range is in doubt if the tag jumped there, and not if it came there step by step.
+        is_out = outside > FAR or (outside > (1 if is_control else 0.25) and (is_jump or lasts or unverified))
         if not limits[0] <= value <= limits[1] or (outside > 0.5 and _is_code(value)):
             verdict = Verdict.BAD
-        elif outside > FAR or is_suspect:
-            goes_on = move <= rule.largest_move and not is_suspect
-            if not (goes_on or (lasts and doubted >= 2 and is_live)):
-                verdict = Verdict.BAD if is_suspect or role else Verdict.UNCONFIRMED
+        elif is_out or is_suspect:
+            goes_on = move <= rule.largest_move and not (is_suspect or lasts)
+            if not (goes_on or (lasts and is_live and doubted > (is_suspect or outside > FAR))):
+                verdict = Verdict.BAD if is_suspect or (role and outside > FAR) else Verdict.UNCONFIRMED
             elif not (goes_on and verified):
-                verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_planned or value != 0)
-                alone = Verdict.BAD if is_suspect or role == 2 else Verdict.UNVERIFIED
+                verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_control or value != 0)
+                alone = Verdict.BAD if is_suspect or role == _OBSERVED else Verdict.UNVERIFIED
                 verdict = Verdict.CONFIRMED if verified else alone
-        elif move > rule.largest_move and not (is_planned and outside < 1):
+        elif is_jump and not is_control:
             verdict = Verdict.CONFIRMED if lasts and is_live else Verdict.UNCONFIRMED
+        was_suspect, unverified = is_suspect and verdict == Verdict.BAD, verdict == Verdict.UNVERIFIED
         if verdict < Verdict.FROZEN and is_still and not _may_rest(value, rule):
             verdict = Verdict.FROZEN
         verdicts[row], previous = verdict, value
@@ -200,14 +218,16 @@ def _is_code(value: float) -> bool:
 
 
 @_helper
-def _looks_faulty(value: float, rule: np.record, outside: float, is_planned: bool) -> bool:
-    """A zero, a full scale, an impossible sign, or a usual value in another unit."""
+def _looks_faulty(value: float, rule: np.record, outside: float, is_control: bool) -> bool:
+    """Zero or nearly, a full scale, an impossible sign, or a usual value in another unit."""
     if value == 0:
-        return not rule.zero_is_usual and (outside > 0.1 or not is_planned)
-    if outside < (FAR if is_planned or rule.round_is_usual else 0.25):
-        return outside > 1 and not is_planned and _is_converted(value, rule)
+        return not rule.zero_is_usual and (outside > 0.1 or not is_control)
+    if outside > 0.1 and (value < 0 <= rule.low or abs(value) < 0.1 * rule.low):
+        return True
+    if outside < (FAR if is_control or rule.round_is_usual else 0.25):
+        return outside > 1 and not is_control and _is_converted(value, rule)
     is_round = abs(value) >= 10 and abs(value) / 10 ** np.floor(np.log10(abs(value))) in _FULL_SCALES
-    return is_round or (outside > 1 and (value < 0 <= rule.low or _is_converted(value, rule)))
+    return is_round or (outside > 1 and _is_converted(value, rule))
 
 
 @_helper

@@ -9,7 +9,7 @@ from .grid import Grid
 
 _DIGITS = 1e-5  # exports seldom keep more than six
 _MIN_KNOTS = 20
-_LONGEST_PERIOD = 400
+_LONGEST_PERIOD, _FITTED_READINGS = 400, 1500
 
 
 def is_spline(readings: pd.Series, rounding: float, planned: pd.DataFrame) -> bool:
@@ -44,6 +44,35 @@ def _after_moves(inputs: np.ndarray, values: np.ndarray, moved: np.ndarray) -> t
     """Each move of an input, and the curvature at each of the next steps."""
     rows = np.flatnonzero(moved[:-14])
     return inputs[rows] - inputs[rows - 1], np.diff(values, 2)[rows - 1 + np.arange(12)[:, None]]
+
+
+def rounded_spline_schedule(readings: pd.Series, rounding: float, grid: Grid) -> dict[str, int] | None:
+    """Rounding hides the knots, but then the spline through the right samples gives all other values back."""
+    readings = readings.iloc[-_FITTED_READINGS:]
+    values, steps = readings.to_numpy(), step_numbers(readings.index, grid)
+    if not is_rounded_smooth(values, rounding) or np.diff(steps).min() < 1:
+        return None
+    from scipy.interpolate import CubicSpline  # slow to import, and only training needs it
+
+    hours = (grid.steps_in(pd.Timedelta(hours=count)) for count in (1, 2, 3, 4, 6, 8, 12, 24, 48, 168))
+    for period in sorted({each for each in (*range(3, 13), *hours) if 2 < each < len(steps) / _MIN_KNOTS}):
+        errors = np.full(period, np.inf)
+        for phase in range(period):
+            if np.count_nonzero(is_sample := steps % period == phase) >= _MIN_KNOTS / 2:
+                errors[phase] = np.quantile(
+                    np.abs(CubicSpline(steps[is_sample], values[is_sample])(steps) - values), 0.75
+                )
+        if errors.min() < rounding and errors[np.isfinite(errors)].max() > 3 * max(errors.min(), rounding / 2):
+            return {"period": period, "phase": int(errors.argmin())}
+    return None
+
+
+def is_rounded_smooth(values: np.ndarray, rounding: float) -> bool:
+    """It moves by far more than its rounding, and is rough by no more."""
+    return bool(
+        len(values) > 100
+        and np.median(np.abs(np.diff(values, 4))) < 6 * rounding < 3 * np.median(np.abs(np.diff(values)))
+    )
 
 
 def sampling_schedule(readings: pd.Series, grid: Grid) -> dict[str, int]:

@@ -10,7 +10,7 @@ import pandas as pd
 from ..config import Area, AreaTags, TagRules
 from ..errors import ConfigError, DataError
 from ..utils.names import listing, match_names, suggest
-from .expressions import evaluate
+from .expressions import evaluate, text_tags_in
 from .grid import Grid
 from .interpolation import Interpolation, find_interpolation, keep_samples, may_be_drawn
 from .leaks import find_waits
@@ -116,7 +116,8 @@ def _with_text_and_derived_tags(
     area: Area, records: Records, values: pd.DataFrame, notes: list[str]
 ) -> tuple[Area, pd.DataFrame, dict[str, tuple[str, ...]], list[str]]:
     """Indicators take the place of text tags, and derived tags get empty columns. Also the words, and unused text."""
-    found = find_words(records, values)
+    compared = [tag for formula in (area.running or "", *area.derived.values()) for tag in text_tags_in(formula)]
+    found = find_words(records, values, match_names((*area.planned, *compared), values.columns).values())
     spelling = {name: tag for tag, name in match_names(area.planned, found).items()}
     dropped = match_names((*area.ignore, *area.outputs), found).values()
     words = {spelling.get(name, name): each for name, each in found.items() if each and name not in dropped}

@@ -123,6 +123,8 @@ def check_stale(backtester: Backtester, now: pd.Timestamp, settings: Monitoring)
             latest.tz is None and hours < 15 + limit / pd.Timedelta("1h")
         )
         return Check("stale", "alarm", f"the last measurement is from {latest}, more than {limit} ago{hint}")
+    if backtester.screened.states.all():
+        return Check("stale", "alarm", "the unit never runs in these records; check `running` and `exclude`")
     if backtester.screened.states[backtester.recorded[-1]]:
         return Check("stale", "ok", f"the unit is not running; the last record is from {latest}")
     forecaster, times = backtester.forecaster, backtester.table.index

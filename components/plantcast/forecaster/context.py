@@ -39,7 +39,7 @@ class ForecastContext:
         self._first = max(len(history) - forecaster.history, 0)
         self.data = self._preprocessor.prepare(self.history, self._first, self.schema.horizon)
         self._origins = np.array([len(history) - 1 - self._first])
-        self.status, self.notes = OK, list(self.condition.notes())
+        self.status, self.notes = OK, list(dict.fromkeys(self.condition.notes()))
         self.notes_on_age: list[str] = []
         if self.origin < (until := forecaster.fitted_until):
             self.notes.append(f"The model was fitted on records up to {until}, which is after this origin.")
@@ -143,7 +143,7 @@ class ForecastContext:
             raise DataError(" ".join(["Too much is missing to forecast from these records.", *condition.notes()]))
 
     def check_trusted(self) -> None:
-        if doubts := list(self.condition.notes(present_only=True)):
+        if doubts := dict.fromkeys(self.condition.notes(present_only=True)):
             raise DataError(" ".join(["No plan is recommended from records that cannot be trusted.", *doubts]))
 
     def plan_in(self, records: pd.DataFrame) -> pd.DataFrame | None:

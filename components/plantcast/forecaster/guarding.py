@@ -35,6 +35,9 @@ def guard_forecast(
     for index in np.flatnonzero(condition.is_late.any(axis=1) & (condition.states == 0)).tolist():
         shifts = _shifts_from_late_tags(model, condition, data, first, index)
         half[index] = np.hypot(half[index], ndtri(0.5 + intervals.level / 2) * shifts)
+    # What the controls did just before the first record is still to show, and could be anything.
+    unseen = 0.5 * model.preprocessor.statistics.spread[: values.shape[2]] * condition.is_short[:, None, None]
+    half = np.hypot(half, ndtri(0.5 + intervals.level / 2) * unseen)
     lower, upper, count = values - half, values + half, values.shape[2]
 
     # A target's last reading may be real, although the forecast does not start from it.
@@ -59,6 +62,10 @@ def guard_forecast(
         latest = np.where(is_down[:, None], now, latest)
         idle = np.where(is_down[:, None], now, np.nan)[:, None]
         values, lower, upper = np.where(np.isnan(idle), values, idle), np.fmin(lower, idle), np.fmax(upper, idle)
+        lower[is_down], upper[is_down] = (
+            np.fmin(lower[is_down], sensors["low"]),
+            np.fmax(upper[is_down], sensors["high"]),
+        )
 
     (least, most), (low, high) = condition.guard.natural_bounds, data.schema.limits[:count].T
     least, most = np.where(latest < least, -np.inf, least), np.where(latest > most, np.inf, most)

@@ -63,6 +63,6 @@ def _guard_from(statistics: State, manifest: State) -> State:
     sensors = np.array(list(rules), SENSOR_RULES)
     return {
         "sensors": {name: sensors[name] for name in SENSOR_RULES.names or ()},
-        "idle_levels": np.full((2, len(center)), np.nan),
+        "idle_levels": np.full((3, len(center)), np.nan),
         "natural_bounds": np.tile([[-np.inf], [np.inf]], targets),
     }

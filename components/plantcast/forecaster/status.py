@@ -74,6 +74,11 @@ class Condition:
     def is_missing(self) -> np.ndarray:
         return (self.good_rows < 0) | (self.ages > 2 * self.guard.sensors["usual_gap"][self.columns])
 
+    @property
+    def is_short(self) -> np.ndarray:
+        """[origins]: the records begin only a few steps before it."""
+        return self.origins + 1 < np.clip(self.guard.schema.horizon, _RECENT_SURPRISE, _RECENT_STEPS)
+
     @cached_property
     def states(self) -> np.ndarray:
         """[origins]. A stop that was not declared counts once it has lasted, as it may be one garbled record."""
@@ -85,7 +90,9 @@ class Condition:
     @cached_property
     def statuses(self) -> np.ndarray:
         """[origins], as indices of STATUSES."""
-        by_tag = np.maximum(_OF_VERDICT[self.verdicts], STATUSES.index("missing") * self.is_missing)
+        by_tag = np.maximum(
+            _OF_VERDICT[self.verdicts], STATUSES.index("missing") * (self.is_missing | self.is_short[:, None])
+        )
         garbled = STATUSES.index("bad_reading") * (self.screened.states[self.origins] > 0)
         return np.maximum.reduce([by_tag.max(axis=1), garbled, _OF_STATE[self.states]])
 
@@ -101,6 +108,8 @@ class Condition:
                 else f"Many tags failed together at {since}, so those records are passed over."
             )
             return
+        if self.is_short[0] and not present_only:
+            yield f"The records begin at {times[0]}, which leaves too little history. Send more."
         for place in np.flatnonzero((self.doubtful_rows[0] >= 0) | self.is_missing[0]):
             tag, good, row = schema.columns[self.columns[place]], self.good_rows[0, place], self.doubtful_rows[0, place]
             start = (
@@ -109,7 +118,10 @@ class Condition:
                 else "It has no good value, so its training mean is used."
             )
             if row < 0:
-                yield f"{tag} is missing. {start}"
+                yield f"{schema.indicators.get(tag, tag)} is missing. {start}"
+            elif tag in schema.indicators:
+                if not (present_only and row < good):
+                    yield f"{schema.indicators[tag]} held a word that training never saw at {times[row]}."
             elif not (present_only and row < good):
                 value = schema.in_plant_units(self.screened.raw.iloc[row : row + 1])[tag].iloc[0]
                 yield (
@@ -122,7 +134,7 @@ _EXPLANATIONS = {
     Verdict.UNVERIFIED: "far from its trained range. It has lasted, so it is used, but no other tag bears it out.",
     Verdict.UNCONFIRMED: "a larger jump than any in training, which is passed over until it is confirmed.",
     Verdict.FROZEN: "and its sensor looks frozen or dead, so it is passed over.",
-    Verdict.BAD: "which looks like a fault and is passed over.",
+    Verdict.BAD: "which is outside its limits or looks like a fault, and is passed over.",
 }
 
 
