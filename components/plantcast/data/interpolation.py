@@ -65,9 +65,8 @@ def may_be_drawn(records: pd.Series) -> bool:
     values = values[~np.isnan(values)]
     steps = np.abs(np.diff(values))[1:-2]
     smooth = np.minimum(np.abs(np.diff(values, 2))[1:-1], np.abs(np.diff(values, 4))) < 0.02 * steps
-    return np.count_nonzero(smooth) > 0.2 * np.count_nonzero(steps) > 0 or is_rounded_smooth(
-        values, rounding_of(values)
-    )
+    is_smooth = np.count_nonzero(smooth) > 0.2 * np.count_nonzero(steps) > 0
+    return bool(is_smooth) or is_rounded_smooth(values, rounding_of(values))
 
 
 def keep_samples(records: pd.Series, interpolation: Interpolation, grid: Grid) -> np.ndarray:

@@ -133,7 +133,7 @@ def _judge(
                 unusual[row] += 1
     for index, rule in enumerate(rules):
         if rule.high > rule.low:
-            role = np.count_nonzero(index >= role_ends)
+            role = int(np.count_nonzero(index >= role_ends))
             _judge_tag(tags[index], rule, limits[index], role, running, unusual, 1 + len(rules) // 50, verdicts[index])
     return verdicts
 

@@ -83,7 +83,7 @@ def _ramp_length(values: np.ndarray, idle: np.ndarray, levels: np.ndarray) -> in
 
 def went_flat(failed: np.ndarray, can_freeze: np.ndarray) -> np.ndarray:
     """The rows in which most tags that usually move are frozen or faulty together. `failed` is [rows, columns]."""
-    return failed.sum(axis=1) >= max(2, _MOST * can_freeze.sum())
+    return failed[:, can_freeze].sum(axis=1) >= max(2, _MOST * can_freeze.sum())
 
 
 def periods(marked: np.ndarray, shortest: int = 1) -> list[tuple[int, int]]:
