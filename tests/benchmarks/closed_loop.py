@@ -25,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import single_loop
 
 from plantcast.api import open_model
+from plantcast.errors import DataError
 from plantcast.simulation.gibbsite import CONTROLS, START, TRAINS, WARM_UP_DAYS, Refinery, record
 from plantcast.simulation.operators import F45_AIM, MOVE_RULES
 from plantcast.simulation.precipitation import NOMINAL
@@ -87,17 +88,21 @@ def pi_controller(plant, gain, reset_days):
 
 def recommending(plant, model, highest_ac, every, seconds):
     """It follows each plan for `every` days. Q stays, so that productivity is not bought with throughput."""
-    waiting = []
+    waiting, setting = [], dict(STEADY)
 
     def decide(records):
         if not waiting:
             frame = pd.DataFrame(records, plant.dates[: len(records)], plant.past.columns)
             started = time.perf_counter()
             limits = [f"Q={STEADY['Q']}"]
-            plan = model.recommend([f"F45={F45_AIM}", f"AC<={highest_ac}"], limits=limits, records=frame).plan
+            try:
+                plan = model.recommend([f"F45={F45_AIM}", f"AC<={highest_ac}"], limits=limits, records=frame).plan
+            except DataError:  # the last record has a fault, so the controls stay for a day
+                return dict(setting)
             seconds.append(time.perf_counter() - started)
             waiting.extend(plan.iloc[:every].to_dict("records"))
-        return waiting.pop(0)
+        setting.update(waiting.pop(0))
+        return dict(setting)
 
     return decide
 

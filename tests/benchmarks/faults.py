@@ -66,9 +66,17 @@ def measure(folder, trials, count):
 
             blank = {length: spoilt(length, np.nan)[0] for length in {length for length, _ in FAULTS.values()}}
             for fault, (length, make) in FAULTS.items():
-                errors, flagged = spoilt(length, make(past[tag].to_numpy(), random))
+                values = make(past[tag].to_numpy(), random)
+                low, high = model.forecaster.guard.sensors[["low", "high"]][model.schema.columns.index(tag)].tolist()
+                # No guard can tell a value that the tag often has from a measurement.
+                kind = (
+                    "inside the range"
+                    if np.ndim(values) == 0 and "frozen" not in fault and low <= values <= high
+                    else fault
+                )
+                errors, flagged = spoilt(length, values)
                 for target, error in enumerate(errors):
-                    row = {"case": folder.name, "role": role, "fault": fault, "target": target, "flagged": flagged}
+                    row = {"case": folder.name, "role": role, "fault": kind, "target": target, "flagged": flagged}
                     rows.append(row | {"error": error, "blank": blank[length][target], "clean": clean[target]})
     return pd.DataFrame(rows), (statuses != "ok").mean()
 

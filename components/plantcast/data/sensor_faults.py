@@ -177,7 +177,7 @@ def _judge_tag(
         is_suspect = is_suspect or (was_suspect and lasts and (outside > 0.1 or repeats > 1))
         # A level outside the range is in doubt if the tag jumped there, and not if it came there step by step.
         is_out = outside > FAR or (outside > (1 if is_control else 0.25) and (is_jump or lasts or unverified))
-        if not limits[0] <= value <= limits[1] or (outside > 0.5 and _is_code(value)):
+        if not limits[0] <= value <= limits[1] or (outside > 0.5 * (value > 0) and _is_code(value)):
             verdict = Verdict.BAD
         elif is_out or is_suspect:
             goes_on = move <= rule.largest_move and not (is_suspect or lasts)
@@ -187,7 +187,7 @@ def _judge_tag(
                 verified = unusual[row] - _is_unusual(value, rule) >= witnesses and (is_control or value != 0)
                 alone = Verdict.BAD if is_suspect or role == _OBSERVED else Verdict.UNVERIFIED
                 verdict = Verdict.CONFIRMED if verified else alone
-        elif is_jump and not is_control:
+        elif (is_jump and not is_control) or (outside > 0.5 and move > rule.large_move):
             verdict = Verdict.CONFIRMED if lasts and is_live else Verdict.UNCONFIRMED
         was_suspect, unverified = is_suspect and verdict == Verdict.BAD, verdict == Verdict.UNVERIFIED
         if verdict < Verdict.FROZEN and is_still and not _may_rest(value, rule):

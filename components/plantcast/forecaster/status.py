@@ -132,7 +132,7 @@ class Condition:
 
 _EXPLANATIONS = {
     Verdict.UNVERIFIED: "far from its trained range. It has lasted, so it is used, but no other tag bears it out.",
-    Verdict.UNCONFIRMED: "a larger jump than any in training, which is passed over until it is confirmed.",
+    Verdict.UNCONFIRMED: "a surprising jump, which is passed over until it is confirmed.",
     Verdict.FROZEN: "and its sensor looks frozen or dead, so it is passed over.",
     Verdict.BAD: "which is outside its limits or looks like a fault, and is passed over.",
 }
