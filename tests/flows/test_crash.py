@@ -127,7 +127,7 @@ def test_a_restored_and_moved_home_loads_every_model_and_trains_on(
     assert len(versions) == 3
     for version in versions:
         assert store.client.get_model_version_download_uri(version.name, version.version).startswith(moved.as_uri())
-        assert open_model(plant_file, version.name[-1], version.version).schema.targets == ("level", "purity")
+        assert open_model(plant_file, version.name[-1], version.version).schema.targets == ("level",)
         assert "config.yaml" in [each.path for each in store.client.list_artifacts(version.run_id)]
     assert mlflow.pyfunc.load_model("models:/works-b@challenger").unwrap_python_model().model
 

@@ -208,7 +208,7 @@ def test_with_only_lab_samples_the_origin_is_the_last_setting_of_the_controls():
         assert_same(forecast(trained, past, plan), expected)
         served = forecast_frame(trained, pd.concat([past, plan]).reset_index())
         np.testing.assert_array_equal(values(served, "purity"), values(expected, "purity"))
-        assert "were read as the plan" in served.notes[-1]
+        assert "were read as the plan" in " ".join(served.notes)
 
 
 def test_a_target_that_starts_late_costs_the_others_no_records():

@@ -134,7 +134,9 @@ def check_stale(backtester: Backtester, now: pd.Timestamp, settings: Monitoring)
         rows = np.flatnonzero(backtester.screened.measurements.iloc[:, column].notna())
         usual_gap = np.quantile(np.diff(rows), 0.99) if len(rows) > 1 else 1
         running = np.count_nonzero(backtester.screened.states[good + 1 : backtester.recorded[-1] + 1] == 0)
-        if verdict != Verdict.FROZEN and (good < 0 or running > _STALE_STEPS * usual_gap + schema.delays[column]):
+        # An input at a new level is drift, which a new training may cure.
+        is_reported = verdict == Verdict.FROZEN or (verdict == Verdict.BAD and column >= len(schema.targets))
+        if not is_reported and (good < 0 or running > _STALE_STEPS * usual_gap + schema.delays[column]):
             late[schema.columns[column]] = f"since {times[good]}" if good >= 0 else "at all"
     message = f"no valid measurement of {listing(f'{tag} {since}' for tag, since in late.items())}"
     return _check("stale", message if late else f"the last measurement is from {latest}", list(late))
