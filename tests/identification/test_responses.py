@@ -38,7 +38,7 @@ def test_a_refusal_gives_its_reason(plant, reason):
 def test_the_suggested_step_test_cures_a_fixed_law():
     text = identified(make(loops.fixed_law)).stats.step_test
     size = float(text.split("by about ")[1].split(",")[0])
-    assert f"8 times, holding each for {HORIZON} steps" in text
+    assert "8 times" in text and f"holding each for {HORIZON} steps" in text
 
     pi, start = loops.Pi(0.4, 6), 6000 - 9 * HORIZON
 

@@ -94,8 +94,8 @@ def step_test(signals: Signals, control: int) -> str:
     size = min(max(2 * signals.spread[control], 0.02 * (limits if np.isfinite(limits) else level)) or 1, limits / 2)
     size_text, wait = f"{float(f'{size:.2g}'):g} {schema.rules(tag).unit}".strip(), max(schema.horizon, 8)
     return (
-        f"Run a step test: with any loop on {tag} in manual, move it alone up and down by about {size_text}, "
-        f"{_TEST_MOVES} times, holding each for {wait} steps ({_TEST_MOVES * wait} steps of {schema.step} in all). "
+        f"Run a step test: with any loop on {tag} in manual, move it alone {_TEST_MOVES} times, up and down by "
+        f"about {size_text}, holding each for {wait} steps ({_TEST_MOVES * wait} steps of {schema.step} in all). "
         "Then train again, and name any such loop's `mode` under `loops`."
     )
 

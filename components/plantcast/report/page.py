@@ -85,6 +85,7 @@ def render(data: ReportData) -> str:
         model=model,
         forecaster=context.forecaster,
         notes=outlook.notes,
+        status=outlook.forecasts["status"].iloc[0],
         responses=responses,
         band=BAND,
         feedback=[tag for tag, stats in context.forecaster.controls.items() if stats.feedback],

@@ -57,7 +57,8 @@ def cleaning_counts(dataset: Dataset) -> list[dict[str, Any]]:
     statistics, counts = dataset.preprocessor.statistics, []
     for index, (tag, column) in enumerate(dataset.table.items()):
         values, low, high = column.to_numpy(), float(statistics.lowest[index]), float(statistics.highest[index])
-        missing, invalid = int(np.isnan(values).sum()), int(((values < low) | (values > high)).sum())
+        missing = int(dataset.raw.iloc[:, index].isna().sum())  # what the guard left out counts as invalid
+        invalid = int(np.count_nonzero(~((values >= low) & (values <= high)))) - missing
         found = {"tag": tag, "missing": missing, "invalid": invalid, "outliers": int(dataset.data.outliers[index])}
         rules = {"lowest_valid": low, "highest_valid": high, "read_by_model": bool(statistics.spread[index])}
         counts.append(found | rules)

@@ -6,6 +6,7 @@ from problem import Problem
 from worker import WARM_UP_FORECASTS, median_seconds, serve
 
 from plantcast.api import open_model
+from plantcast.forecaster.point_model import count_parameters
 from plantcast.models.component import BLOCK
 
 _PASSES = 5
@@ -31,7 +32,7 @@ def time_forecasts(problem: str, repeats: int) -> dict:
     return {
         "seconds": median_seconds(one_pass, _PASSES, 0) / len(requests),
         "seconds_first": first,
-        "parameters": fitted.n_parameters,
+        "parameters": count_parameters(model.forecaster.models),
         "family": fitted.network.architecture.family,
         "history": fitted.network.architecture.history,
     }
