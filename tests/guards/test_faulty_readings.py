@@ -12,7 +12,7 @@ from plantcast.evaluation.backtest import Backtester
 from plantcast.evaluation.monitoring import check_frozen, check_stale
 from plantcast.evaluation.scores import coverage
 from plantcast.training.preprocessing import split_table
-from plants import make_area, make_table
+from plants import make_area, make_table, train
 
 RECORDS = plain()
 NUMBERS = ["forecast", "lower", "upper"]
@@ -171,3 +171,11 @@ def test_faults_in_the_training_records_are_not_learnt_as_normal():
 
 def test_too_short_a_history_is_flagged():
     assert set(plain_model().forecast(records=RECORDS[-3:]).table["status"]) == {"missing"}
+
+
+def test_a_control_that_always_moved_is_flagged_when_it_stands_still_but_can_be_planned():
+    records = RECORDS.assign(u=RECORDS["u"] + np.random.default_rng(0).normal(0, 0.01, len(RECORDS)))
+    still = changed(records, "u", 0.2, slice(-10, None))
+    advice = train(records[:FITTED], **KEYS).recommend("y=51", records=still)
+    assert set(advice.comparison.forecasts["status"]) == {"frozen"} and "stood still" in advice.notes[0]
+    assert advice.met == {"y": True}

@@ -86,7 +86,8 @@ class Guard:
         for column, parts in schema.parts.items():
             verdicts[:, column] = verdicts[:, [column, *parts]].max(axis=1)
         if not schema.running and (failed := verdicts >= Verdict.FROZEN).any():
-            states[went_flat(failed, self.sensors["frozen_after"] < 10 * MIN_STOP)] = Operation.STOPPED
+            can_freeze = (self.sensors["frozen_after"] < 10 * MIN_STOP) & ~np.isin(schema.columns, schema.controls)
+            states[went_flat(failed, can_freeze)] = Operation.STOPPED
         if len(rows := np.flatnonzero(states)):  # the settings of a unit that is down say nothing of one that runs
             columns = schema.planned_columns
             values, sensors = table.to_numpy()[rows, columns], self.sensors[columns]

@@ -15,10 +15,11 @@ from .missing_codes import CUSTOMARY
 class Verdict(IntEnum):
     GOOD = 0
     CONFIRMED = 1  # it bears out the surprising reading before it
-    UNVERIFIED = 2  # a lasting level far from the trained range, which is used though no other tag bears it out
-    UNCONFIRMED = 3  # surprising but possible. This and all later verdicts are passed over.
-    FROZEN = 4
-    BAD = 5
+    STILL = 2  # a control that always moved has stopped. It is used, as its loop may just be in manual.
+    UNVERIFIED = 3  # a lasting level far from the trained range, which is used though no other tag bears it out
+    UNCONFIRMED = 4  # surprising but possible. This and all later verdicts are passed over.
+    FROZEN = 5
+    BAD = 6
 
 
 SENSOR_RULES = np.dtype(
@@ -58,14 +59,13 @@ def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> t
         return unknown_sensor(*((values.min(), values.max()) if len(values) else (0, 0)))
 
     runs, zero_is_usual = Flatlines.of(values), _zero_is_usual(values, is_target)
-    # A control may be put in manual at any time, and stands still then.
-    frozen_after = (
-        np.inf if is_control else max(_FEWEST_REPEATS, 3 * np.quantile(runs.lengths, 0.997, method="higher") + 1)
-    )
+    may_rest = is_control and len(runs.lengths) < 0.9 * len(values)
+    longest_rest = np.quantile(runs.lengths, 0.997, method="higher")
+    frozen_after = np.inf if may_rest else max(_FEWEST_REPEATS, 3 * longest_rest + 1)
     # A tag that saturates comes to its limit by an ordinary move. One that fails or is shut down jumps there.
     entries = np.abs(np.diff(values[runs.starts], prepend=values[0]))
     is_live = np.repeat((runs.lengths < frozen_after) | (entries <= np.quantile(entries, 0.98)), runs.lengths)
-    is_live |= values == 0
+    is_live |= (values == 0) | is_control
     kept = values[is_live & ((values != 0) | zero_is_usual) & ~np.isin(values, _CODES[_CODES < -200])]
     kept = kept[~_is_dropout(kept) | (kept == 0)]
     if len(kept) < 20 or kept.min() == kept.max():
@@ -75,7 +75,7 @@ def fit_sensor_rules(values: np.ndarray, is_target: bool, is_control: bool) -> t
     low, high = (low, high) if low < high else (kept.min(), kept.max())
     moves = np.abs(np.diff(kept.clip(2 * low - high, 2 * high - low)))
     large, largest = np.quantile(moves[moves > 0], [0.99, 0.999], method="higher")
-    least = [0.0 if is_control else _band(kept[-_MAX_BAND_READINGS:], count) for count in (_SHORT, _LONG)]
+    least = [0.0 if may_rest else _band(kept[-_MAX_BAND_READINGS:], count) for count in (_SHORT, _LONG)]
     round_is_usual = np.mean(kept[:500] % 1 == 0) > 0.2
     return low, high, large, 2 * largest, gap, frozen_after, *least, zero_is_usual, round_is_usual
 
@@ -173,7 +173,8 @@ def _judge_tag(
         # A live sensor does not repeat itself, unless it is coarse.
         is_live = is_control or repeats == 1 or rule.frozen_after > 2 * _FEWEST_REPEATS
         is_jump = move > rule.largest_move
-        is_suspect = (outside > 0.5 or not move <= rule.large_move) and _looks_faulty(value, rule, outside, is_control)
+        is_abrupt = outside > (0.5 if value else 0.1) or not move <= rule.large_move
+        is_suspect = is_abrupt and _looks_faulty(value, rule, outside, is_control)
         is_suspect = is_suspect or (was_suspect and lasts and (outside > 0.1 or repeats > 1))
         # A level outside the range is in doubt if the tag jumped there, and not if it came there step by step.
         is_out = outside > FAR or (outside > (1 if is_control else 0.25) and (is_jump or lasts or unverified))
@@ -191,7 +192,10 @@ def _judge_tag(
             verdict = Verdict.CONFIRMED if lasts and is_live else Verdict.UNCONFIRMED
         was_suspect, unverified = is_suspect and verdict == Verdict.BAD, verdict == Verdict.UNVERIFIED
         if verdict < Verdict.FROZEN and is_still and not _may_rest(value, rule):
-            verdict = Verdict.FROZEN
+            if not is_control:
+                verdict = Verdict.FROZEN
+            elif verdict < Verdict.STILL:
+                verdict = Verdict.STILL
         verdicts[row], previous = verdict, value
         if verdict < Verdict.UNCONFIRMED:
             good, good_row, doubted, verified = value, row, 0, verified and outside > 0
@@ -221,7 +225,7 @@ def _is_code(value: float) -> bool:
 def _looks_faulty(value: float, rule: np.record, outside: float, is_control: bool) -> bool:
     """Zero or nearly, a full scale, an impossible sign, or a usual value in another unit."""
     if value == 0:
-        return not rule.zero_is_usual and (outside > 0.1 or not is_control)
+        return not rule.zero_is_usual and (outside > 0 or not is_control)
     if outside > 0.1 and (value < 0 <= rule.low or abs(value) < 0.1 * rule.low):
         return True
     if outside < (FAR if is_control or rule.round_is_usual else 0.25):

@@ -17,7 +17,7 @@ _WHILE_RUNNING = (OK, "extrapolated", "train_again", "bad_time", "unconfirmed", 
 NOT_RUNNING = ("excluded", "settling", "shutdown")
 STATUSES = (*_WHILE_RUNNING, *NOT_RUNNING)
 _OF_VERDICT = np.array(
-    [STATUSES.index(each) for each in (OK, OK, "unconfirmed", "unconfirmed", "frozen", "bad_reading")]
+    [STATUSES.index(each) for each in (OK, OK, "frozen", "unconfirmed", "unconfirmed", "frozen", "bad_reading")]
 )
 _OF_STATE = np.array([STATUSES.index(each) for each in (OK, "shutdown", "settling", "excluded")])
 _RECENT_STEPS, _RECENT_SURPRISE = 12, 3
@@ -97,7 +97,7 @@ class Condition:
         return np.maximum.reduce([by_tag.max(axis=1), garbled, _OF_STATE[self.states]])
 
     def notes(self, present_only: bool = False) -> Iterator[str]:
-        """On the first origin. With `present_only`, just on what has not ended by then."""
+        """On the first origin. With `present_only`, just on what still stands in the way of a plan."""
         schema, times, origin = self.guard.schema, self.screened.raw.index, self.origins[0]
         if state := self.screened.states[origin]:
             since = times[np.flatnonzero(np.r_[True, self.screened.states[: origin + 1] != state])[-1]]
@@ -122,7 +122,7 @@ class Condition:
             elif tag in schema.indicators:
                 if not (present_only and row < good):
                     yield f"{schema.indicators[tag]} held a word that training never saw at {times[row]}."
-            elif not (present_only and row < good):
+            elif not (present_only and (row < good or self.verdicts[0, place] == Verdict.STILL)):
                 value = schema.in_plant_units(self.screened.raw.iloc[row : row + 1])[tag].iloc[0]
                 yield (
                     f"{tag} read {value:g} at {times[row]}, {_EXPLANATIONS[self.verdicts[0, place]]}"
@@ -131,6 +131,7 @@ class Condition:
 
 
 _EXPLANATIONS = {
+    Verdict.STILL: "and has stood still as it never did in training. Its loop is in manual, or its record is frozen.",
     Verdict.UNVERIFIED: "far from its trained range. It has lasted, so it is used, but no other tag bears it out.",
     Verdict.UNCONFIRMED: "a surprising jump, which is passed over until it is confirmed.",
     Verdict.FROZEN: "and its sensor looks frozen or dead, so it is passed over.",
