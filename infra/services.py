@@ -85,6 +85,9 @@ def prefect() -> None:
         PREFECT_SERVER_DATABASE_CONNECTION_URL=f"postgresql+asyncpg://prefect@{settings['POSTGRES_ADDRESS']}/prefect",
         PREFECT_SERVER_API_AUTH_STRING=f"admin:{settings['PREFECT_PASSWORD']}",
         PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS=f"http://127.0.0.1:{port},http://localhost:{port}",
+        # The count of used slots is in the database, so the leases that free them must outlive a restart too.
+        PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE="prefect.server.concurrency.lease_storage.filesystem",
+        PREFECT_HOME=str(Path("prefect-home").absolute()),
         PREFECT_SERVER_UI_API_URL="/api",
         PREFECT_SERVER_UI_STATIC_DIRECTORY=str(Path("prefect-ui").absolute()),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",

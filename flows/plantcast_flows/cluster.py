@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -32,6 +33,7 @@ from .prefect_api import ask_api, started_task_runs
 from .runners import PrefectRunner
 
 _MAX_AREAS_AT_ONCE = 16  # the client holds each one's records
+_NO_SCHEDULER = "The Dask scheduler was lost. Start it again, and run the same command."
 _WORKERLESS_SECONDS = 300
 
 _open: ContextVar["DaskRunner | None"] = ContextVar("cluster", default=None)
@@ -86,7 +88,10 @@ class DaskRunner(PrefectRunner):
                 )
 
     def _threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        try:
+            return sum(self._client.nthreads().values())
+        except (OSError, RuntimeError, AttributeError):
+            raise StoreError(_NO_SCHEDULER) from None
 
     def _start(self, name: str, call: Callable[..., Result], *shared: distributed.Future) -> Callable[[], Result]:
         parameters = {"call": call, "shared": list(shared), "digest": source_digest()}
@@ -100,6 +105,8 @@ class DaskRunner(PrefectRunner):
             self._wait(future.wrapped_future)
             try:
                 result: Any = future.result()
+            except CancelledError:
+                raise StoreError(_NO_SCHEDULER) from None
             except distributed.KilledWorker:
                 raise StoreError(
                     f"Each Dask worker that took up '{name}' died. See their logs; they may lack memory."
@@ -113,7 +120,7 @@ class DaskRunner(PrefectRunner):
         """Dask itself would wait for ever on a cluster that has lost its workers."""
         last_worker_seen = time.monotonic()
         while not future.done():
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, CancelledError):
                 future.exception(timeout=1)
             if self._stopping.is_set():
                 raise KeyboardInterrupt  # only the main thread gets the signal

@@ -5,13 +5,13 @@ import json
 from typing import NamedTuple
 
 from ..config import Area, TagRules
-from ..data.schema import TableSchema
+from ..data.schema import TableSchema, table_keys
 from ..utils.names import listing, match_names
 
 SETTINGS_TAG = "training_settings"
-_AT_ONCE = ("time", "day_first", "decimal", "encoding", "running", "exclude", "settle")
+_AT_ONCE = ("time", "time_format", "day_first", "decimal", "encoding", "running", "exclude", "settle")
 _RULES_AT_ONCE = ("unit", "limits", "rate", "missing")
-_MEANING, _RULES_OF_MEANING = ("step", "timezone", "derived"), ("delay", "interpolated", "transform")
+_MEANING, _RULES_OF_MEANING = ("step", "timezone", "derived"), ("delay", "interpolated", "transform", "aggregation")
 _TRAINING = ("interval", "seed", "split", "cleaning", "autoencoder", "base", "search", "recipe", "network")
 
 
@@ -74,7 +74,7 @@ def with_edits(schema: TableSchema, area: Area) -> TableSchema:
             tags[tag] = schema.rules(tag).model_copy(update=present.model_dump(include=set(_RULES_AT_ONCE)))
         if (declared := area.missing if present.missing is None else present.missing) is not None:
             codes[tag] = declared
-    edits = {key: getattr(area, key) for key in _AT_ONCE} | {"tags": tags}
+    edits = {key: getattr(area, key) for key in _AT_ONCE} | {"tags": tags, "table_keys": table_keys(area)}
     return schema.updated(**edits, codes={tag: each for tag, each in codes.items() if each})
 
 

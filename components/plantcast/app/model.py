@@ -86,7 +86,7 @@ class Model:
             self.edits = find_edits(forecaster.schema, area, registration.settings)
             forecaster = forecaster.with_schema(with_edits(forecaster.schema, area))
         self.forecaster, self.schema, self.area, self.registration = forecaster, forecaster.schema, area, registration
-        self._read_summary, self._records, self._reading = read_summary, records, (area or self.schema).reading
+        self._read_summary, self._records, self._reading = read_summary, records, self.schema.request_reading
 
     def __repr__(self) -> str:
         if self.registration:

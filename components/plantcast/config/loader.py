@@ -1,6 +1,8 @@
 """Reading a plant file: YAML, then presets and defaults, then the checks of `config`."""
 
 from collections.abc import Hashable
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +16,7 @@ from . import Plant
 from .presets import PRESETS
 from .section import as_list, validated
 
-MAX_BYTES = 2_000_000
+MAX_BYTES, MAX_VALUES = 2_000_000, 1_000_000
 _BLOCK_DEPTH = 3  # area, tags, one tag's rules
 
 
@@ -42,7 +44,10 @@ def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> di
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes. Is it a data file?")
         with path.open("rb") as stream:
-            content = yaml.load(stream, loader)
+            parser = loader(stream)
+            if (root := parser.get_single_node()) and _size_in_full(root) > MAX_VALUES:
+                raise ConfigError(f"With its aliases and defaults written out, {path} has over {MAX_VALUES:,} values.")
+            content = root and parser.construct_document(root)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
@@ -52,6 +57,19 @@ def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> di
     if not isinstance(content, dict):
         raise ConfigError(f"{path} must hold YAML keys and values.")
     return content
+
+
+def _size_in_full(root: yaml.Node) -> int:
+    """The nodes that there would be with no aliases, and with `defaults` repeated in each area."""
+
+    @cache
+    def size(node: yaml.Node) -> int:
+        if isinstance(node, yaml.ScalarNode):
+            return 1
+        return 1 + sum(map(size, chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value))
+
+    top = {str(key.value): node for key, node in root.value if isinstance(key, yaml.ScalarNode)} if isinstance(root, yaml.MappingNode) else {}
+    return size(root) + (size(top["defaults"]) * len(top["areas"].value) if {"defaults", "areas"} <= top.keys() else 0)
 
 
 def load_plant(path: Path, trials: int | None = None) -> Plant:

@@ -1,6 +1,5 @@
 """The keys that keep an area running unattended. All that changes production is off until asked for."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -12,14 +11,11 @@ Multiple = Annotated[float, Field(gt=1)]
 
 
 def _check_cron(text: str) -> str:
-    from cronsim import CronSim, CronSimError  # a stored model carries this package, and has no use for cron
+    from croniter import croniter  # as Prefect does. A stored model carries this package, and has no use for cron
 
-    try:
-        if len(text.split()) != 5:
-            raise CronSimError("it needs five fields")
-        CronSim(text, datetime.now())
-    except CronSimError as error:
-        raise ValueError(f"'{text}' is not a cron schedule ({error}); write it as '0 6 * * *'") from None
+    fields = text.lower().split()
+    if len(fields) != 5 or {"r", "h"} & set(fields) or not croniter.is_valid(text):
+        raise ValueError(f"'{text}' is not a cron schedule of five fields; write it as '0 6 * * *'")
     return text
 
 

@@ -39,6 +39,10 @@ def _check_targets(tags: tuple[str, ...]) -> tuple[str, ...]:
 Timezone = Annotated[str, text_that(ZoneInfo, "a time zone; write it as Europe/Berlin or UTC")]
 Encoding = Annotated[str, text_that("a".encode, "a code page; write it as cp1250, gbk or utf-8")]
 SecretName = Annotated[str, AfterValidator(_check_secret_name)]
+TimeColumns = Annotated[
+    str | Annotated[tuple[str, ...], Field(min_length=2, max_length=7)],
+    BeforeValidator(lambda given: given[0] if isinstance(given, list | tuple) and len(given) == 1 else given),
+]
 Formula = Annotated[str, Field(min_length=1, max_length=1000)]
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
@@ -46,23 +50,41 @@ Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 class AreaReading(Section):
     """The keys of `Reading` that an area may set for all its sources."""
 
-    time: str | None = None
+    time: TimeColumns | None = None
+    time_format: Annotated[str, Field(max_length=100)] | None = None
     timezone: Timezone | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Encoding | None = None
 
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return (self.time,) if isinstance(self.time, str) else self.time or ()
+
 
 class Reading(AreaReading):
     """The keys that settle what a file or table leaves open. None: as the data shows."""
 
+    start: str | None = None  # the time column counts seconds from this time
     sheet: str | None = None
-    tag: str | None = None
+    header_row: Annotated[tuple[Annotated[int, Field(ge=1, le=10_000)], ...], BeforeValidator(as_list)] = ()
+    tag: Tags = ()
     value: str | None = None
-    quality: str | None = None
+    quality: Tags = ()
     good: Tags = ()
     _words: dict[str, float] = PrivateAttr({})
     _keeps_text: bool = PrivateAttr(False)
+    _is_lenient: bool = PrivateAttr(False)
+
+    def with_source(self, keys: dict[str, Any], lenient: bool = False) -> Self:
+        """With the keys of a source. If `lenient`, a table that lacks the columns which they name is read without."""
+        merged = self.model_copy(update={key: each for key, each in keys.items() if each not in (None, ())})
+        merged._is_lenient = lenient
+        return merged
+
+    @property
+    def is_lenient(self) -> bool:
+        return self._is_lenient
 
     @property
     def keeps_text(self) -> bool:
@@ -94,6 +116,10 @@ class Source(Reading):
         return self
 
     @property
+    def reading_keys(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in Reading.model_fields}
+
+    @property
     def label(self) -> str:
         return self.path.name if self.path else f"{self.url_env or self.url_secret} ({self.table or 'query'})"
 
@@ -121,6 +147,7 @@ class TagRules(Section):
     delay: Duration | None = None
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show
+    aggregation: Literal["mean", "last", "sum", "max", "angle", "counter"] = "mean"
     transform: Literal["log"] | None = None
     feedback: bool | None = None  # whether a control answers the plant; None: as the records show
 
@@ -135,7 +162,7 @@ class TagRules(Section):
 class AreaTags(AreaReading):
     """The keys that say what an area's records mean. A stored model carries them."""
 
-    time: str
+    time: TimeColumns
     step: Annotated[str, text_that(_is_step, "a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")]
     horizon: Steps
     targets: Annotated[Tags, AfterValidator(_check_targets)]
@@ -182,7 +209,7 @@ class AreaRecords(AreaTags):
 
     @model_validator(mode="after")
     def _give_each_tag_one_role(self) -> Self:
-        counts = Counter((self.time, *self.outputs, *self.planned, *self.ignore))
+        counts = Counter((*self.time_columns, *self.outputs, *self.planned, *self.ignore))
         if twice := [tag for tag, count in counts.items() if count > 1]:
             raise ValueError(f"a column has one role, but these are listed twice: {listing(twice)}")
         for tag in (tag for tag in self.planned if tag in self.tags and self.tags[tag].transform):

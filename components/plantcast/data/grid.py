@@ -68,7 +68,7 @@ class Grid:
     def offset(self) -> pd.DateOffset:
         offset = to_offset(self.step)
         # To pandas a week ends on Sunday; a plant's weekly samples keep their own day.
-        return pd.offsets.Day(7 * offset.n) if self.step.endswith("W") else offset
+        return pd.offsets.Day(7 * offset.n) if self.step.upper().endswith("W") else offset
 
     @cached_property
     def length(self) -> pd.Timedelta:
@@ -200,7 +200,10 @@ def infer_step(values: pd.DataFrame) -> str:
         raise DataError(f"No tag has values at two times; the tags are: {listing(values.columns) or 'none'}.")
     usual = pd.Series(gaps).median()
     if usual > pd.Timedelta("27D"):
-        return f"{round(usual / pd.Timedelta('30.4D'))}MS"
+        return f"{round(usual / pd.Timedelta('30.4D'))}{'ME' if values.index.is_month_end.all() else 'MS'}"
+    is_daily = abs(usual / pd.Timedelta("1D") - 1) < 0.1 and values.index.normalize().nunique() > 10
+    if is_daily and (values.index.dayofweek < 5).all():
+        return "1B"
     steps = [f"{count}{unit}" for unit, counts in _ROUND_STEPS.items() for count in counts]
     nearest = min(steps, key=lambda step: abs(np.log(pd.Timedelta(step) / usual)))
     if abs(pd.Timedelta(nearest) / usual - 1) > 0.1:

@@ -12,6 +12,7 @@ import pandas as pd
 import yaml
 
 from ..config import Reading
+from ..config.records import AreaReading
 from ..errors import ConfigError
 from ..utils.names import match_names, suggest
 from .grid import infer_step
@@ -48,11 +49,12 @@ def draft_plant(
     settings = {key: value for key, value in options.model_dump().items() if value not in (None, ())}
     settings |= {"time": records.time}
     shared = {
-        key: settings.pop(key) for key in ("time", "timezone", "day_first", "decimal", "encoding") if key in settings
+        key: settings.pop(key) for key in AreaReading.model_fields if key in settings
     }
     blocks = [
         {"path": os.path.relpath(source.absolute().parent.resolve() / source.name, path.resolve().parent)}
         | ({"time": part.time} if part.time != records.time else {})
+        | ({"tag": part.keys} if len(part.keys) > 1 else {})  # so that names stay when a later export has fewer series
         | settings
         for source, part in sources.items()
     ]
@@ -65,6 +67,7 @@ def draft_plant(
         _key("targets", roles["targets"], "the tags to forecast and score"),
         _key("controls", roles["controls"], "the tags that you plan, so they are known over the horizon"),
         _key("ignore", [tag for tag in useless if tag not in named], "see the findings below"),
+        *([_key("tags", {tag: {"unit": unit} for tag, unit in records.units.items()})] if records.units else []),
         "# Also optional:",
         "# known: []  # known ahead, but not yours to set",
         *([] if options.timezone else ["# timezone: Europe/Berlin  # where local times cross a clock change"]),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ..config import AreaTags, TagRules
+from ..config import Area, AreaTags, Reading, TagRules
 from .expressions import tags_in
 from .grid import Grid
 from .interpolation import Interpolation
@@ -20,6 +20,11 @@ _NO_RULES = TagRules()
 _LARGEST_LOG = 300
 
 
+def table_keys(area: Area) -> Reading:
+    keys = ("tag", "value", "quality", "good")
+    return Reading(**{key: each for source in area.sources[::-1] for key in keys if (each := getattr(source, key))})
+
+
 class TableSchema(AreaTags):
     """Columns run: targets, helpers, controls, known, observed."""
 
@@ -30,6 +35,12 @@ class TableSchema(AreaTags):
     interpolated: dict[str, Interpolation] = Field(default_factory=dict)
     waits: dict[str, int] = Field(default_factory=dict)  # the steps until a column that held the future was known
     words: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # of each text tag
+    holds: dict[str, int] = Field(default_factory=dict)  # the steps for which a value that is stored on change lasts
+    table_keys: Reading = Reading()  # how the source marks tags and quality, for raw tables that are sent to the model
+
+    @cached_property
+    def request_reading(self) -> Reading:
+        return self.reading.with_source(dict(self.table_keys), lenient=True)
 
     def updated(self, **keys: Any) -> Self:
         return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | keys)

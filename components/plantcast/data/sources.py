@@ -32,7 +32,7 @@ def join_sources(parts: Sequence[Records], labels: Sequence[str], ignore: Collec
 
 
 def _read_one(source: Source, shared: Reading) -> Records:
-    options = shared.model_copy(update=source.model_dump(include=set(Reading.model_fields), exclude_none=True))
+    options = shared.with_source(source.reading_keys)
     if source.path:
         records = read_records(source.path, options)
     else:

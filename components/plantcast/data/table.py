@@ -16,7 +16,8 @@ from .interpolation import Interpolation, find_interpolation, keep_samples, may_
 from .leaks import find_waits
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records, parse_time
-from .schema import TableSchema
+from .resampling import longest_hold, resampled
+from .schema import TableSchema, table_keys
 from .sources import read_source
 from .stray_times import without_strays
 from .text_tags import find_words, indicator_names, with_indicators
@@ -98,7 +99,7 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     }
     values = values.rename(columns=spelling).reindex(columns=[*named, *observed])
     keys = area.model_dump(include=set(AreaTags.model_fields))
-    keys.update(tags=rules, observed=observed, words=words)
+    keys.update(tags=rules, observed=observed, words=words, table_keys=table_keys(area))
     repeated, conflicting = _repeated_times(values)
     if not len(values):
         return AreaTable(
@@ -165,8 +166,13 @@ def _storage_patterns(
             f"These tags were interpolated between samples, which gives the next sample away: {listing(interpolated)}. "
             "Only the samples are used, each from the record after it on. `interpolated` under `tags` overrules this."
         )
+    is_off_grid = not records.index.isin(grid.span(records.index[0], records.index[-1])).all()
+    holds = {tag: longest_hold(records[tag], grid) for tag in records.columns if is_off_grid}
+    holds = {tag: hold for tag, hold in holds.items() if hold and tag not in interpolated}
+    if holds:
+        notes.append(f"These tags are stored on change, so each step has their mean over time: {listing(holds)}.")
     point, jitter = grid.point.isoformat(), grid.jitter.total_seconds()
-    return {"grid_point": point, "jitter_seconds": jitter, "codes": codes, "interpolated": interpolated}
+    return {"grid_point": point, "jitter_seconds": jitter, "codes": codes, "interpolated": interpolated, "holds": holds}
 
 
 def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp | None = None) -> pd.DataFrame:
@@ -179,12 +185,26 @@ def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp 
         schema.grid.check_span(records.index, records.index[-1], records.shape[1])
         for tag, interpolation in schema.interpolated.items():
             records[tag] = keep_samples(records[tag], interpolation, schema.grid)
-    table = _placed_within_limits(records, schema, end)
+    table = _with_aggregations(_placed_within_limits(records, schema, end), records, schema)
     return (
         _with_formulas(table.set_axis(schema.columns, axis=1), schema)
         if schema.derived or schema.logged.any()
         else table
     )
+
+
+def _with_aggregations(table: pd.DataFrame, records: pd.DataFrame, schema: TableSchema) -> pd.DataFrame:
+    """For the tags that are not a plain mean of their records."""
+    rules = {tag: schema.rules(tag).aggregation for tag in (*schema.holds, *schema.tags) if tag in schema.columns}
+    if not (special := [tag for tag, aggregation in rules.items() if aggregation != "mean" or tag in schema.holds]):
+        return table
+    values = table.to_numpy(copy=True)
+    for tag in special:
+        readings = records.iloc[:, column := schema.columns.index(tag)]
+        if rules[tag] not in ("sum", "counter"):  # whose limits are those of the total
+            readings = readings.where(readings.between(*schema.plant_limits[column]))
+        values[:, column] = resampled(readings, table.index, schema.grid, rules[tag], schema.holds.get(tag, 0))
+    return pd.DataFrame(values, table.index, table.columns, copy=False)
 
 
 def _with_formulas(table: pd.DataFrame, schema: TableSchema) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,12 +30,21 @@ def check_output(path: Path, inputs: Iterable[Sources | None]) -> None:
     if path.is_dir() or not path.absolute().parent.is_dir():
         raise ConfigError(f"Cannot write {path}: it must be a file in a folder that exists.")
     patterns = [source.path for given in inputs if given for source in as_sources(given) if source.path]
-    files = (file for pattern in patterns for file in matching_files(pattern))
+    files = [file for pattern in patterns for file in matching_files(pattern)]
+    if path.is_file() and _is_database(path):
+        raise ConfigError(f"{path} is a SQLite database and would be overwritten. Choose another `out=`.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise ConfigError(f"{path} is an input and would be overwritten. Choose another `out=`.")
     for pattern in patterns:
         if not pattern.exists() and path.resolve().match(str(pattern.resolve())):
             raise ConfigError(f"{path} would be read as part of the source {pattern}. Choose another `out=`.")
+
+
+def _is_database(path: Path) -> bool:
+    """Whichever variable or secret names it as a source, no output of ours may replace one."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+    return False
 
 
 def write_records(values: pd.DataFrame, path: Path) -> None:

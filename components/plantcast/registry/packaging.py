@@ -11,9 +11,7 @@ import mlflow.pyfunc
 from mlflow.models import Model, ModelSignature
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import AnyType
 
-from ..data.schema import TableSchema
 from ..errors import ModelError
 from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster
 from ..forecaster.storage import FORMAT_VERSION, forecaster_files
@@ -48,19 +46,18 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
             run_id=run.id,
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"forecaster": str(folder), "library": str(library)},
-            signature=_signature(forecaster.schema),
+            signature=_signature(),
             # A local tag such as +cpu is on no public index.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
-            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.history},
+            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.history, "tags": list(forecaster.schema.source_tags)},
         )
     if isinstance(stored := run.store.artifacts(logged.artifact_location), LocalArtifactRepository):
         flush_to_disk(Path(stored.artifact_dir))
     return logged.model_id
 
 
-def _signature(schema: TableSchema) -> ModelSignature:
-    # MLflow's `double` refuses integers, `long` blanks and `datetime` offsets. Our reader takes them all.
-    inputs = [ColSpec(AnyType(), name) for name in (schema.time, *schema.source_tags)]
+def _signature() -> ModelSignature:
+    # It names no inputs, as MLflow would drop all other columns, those with the quality too, before our reader.
     outputs = [ColSpec("string" if kind is str else "double", name) for name, kind in FORECAST_COLUMNS.items()]
     params = [ParamSpec("origin", "string", ""), *(ParamSpec(key, "boolean", False) for key in ("hold", "extrapolate"))]
-    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(params))  # type: ignore[arg-type]
+    return ModelSignature(None, Schema(outputs), ParamSchema(params))  # type: ignore[arg-type]

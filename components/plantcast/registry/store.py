@@ -95,7 +95,10 @@ class Store:
                 if (found := self.client.get_experiment_by_name(name)) is None:  # unless another run just made it
                     raise
         if found.lifecycle_stage == "deleted":
-            raise StoreError(f"The MLflow experiment '{name}' is deleted. Restore it, or purge it with `mlflow gc`.")
+            # `mlflow gc` would destroy its runs, and still keep an experiment whose models are registered.
+            restore = f"mlflow experiments restore --experiment-id {found.experiment_id}"
+            where = f"MLFLOW_TRACKING_URI={without_credentials(self.uri)}"
+            raise StoreError(f"The MLflow experiment '{name}' is deleted. Restore it with `{where} {restore}`.")
         return found.experiment_id
 
     def make_default(self) -> None:

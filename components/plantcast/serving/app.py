@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -48,7 +49,8 @@ _CSV_BODY = {CSV: {"schema": {"type": "string"}, "example": "time,level,valve\n2
 
 
 async def _origin(origin: Origin = None) -> dict[str, Any]:
-    return {"origin": origin or None}
+    # In a query, the plus sign of an offset that was not escaped arrives as a space.
+    return {"origin": re.sub(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$", r"\1+\2", origin) if origin else None}
 
 
 async def _forecast_options(
@@ -76,7 +78,7 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
         return JSONResponse({"detail": detail}, 413)
 
     # Slow requests have their own queue, so that they never hold up a forecast.
-    quick, slow = thread_pool(_FORECAST_THREADS), thread_pool(1)
+    quick, slow, reports = thread_pool(_FORECAST_THREADS), thread_pool(1), thread_pool(1)
 
     async def admit(
         request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -142,12 +144,17 @@ def create_app(cache: ModelCache, token: str | None, body_limit: int) -> FastAPI
         response_class=HTMLResponse,
         responses={code: _ERRORS[code] for code in (401, 404, 422, 503)},
     )
-    async def report(area: AreaName, origin: Origin = None) -> HTMLResponse:
+    async def report(area: AreaName, query: Annotated[dict, Depends(_origin)]) -> HTMLResponse:
         """The champion's report, as one page. The server reads the area's source for it."""
         model = _champion_of(cache, area).model
-        if not cache.store_answers:  # the client's retries would hold up what-if and recommend
+
+        def render() -> str:
+            cache.check_store(area)
+            return model.report(at=query["origin"])
+
+        if not cache.store_answers:
             raise HTTPException(503, "The report needs MLflow, which does not answer just now.")
-        return HTMLResponse(await _done(slow, lambda: model.report(at=origin)))
+        return HTMLResponse(await _done(reports, render))
 
     @app.get("/health")
     async def health() -> schemas.ServerHealth:

@@ -67,7 +67,7 @@ def _parse(form: type[Parsed], model: Model, body: bytes, origin: str | None) ->
         hint = ' Send {"records": {"COLUMN": [values], ...}} or {"records": [{"COLUMN": value, ...}, ...]}.'
         cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
         raise DataError(f"{where}: {cause}.{hint * (where in ('The body', 'records'))}") from None
-    records = records_from_frame(_frame(request.records, "records"), model.schema.reading)
+    records = records_from_frame(_frame(request.records, "records"), model.schema.request_reading)
     return request, _within_limit(model, records), request.origin or origin
 
 
@@ -78,7 +78,7 @@ def _csv_records(model: Model, body: bytes) -> Records:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "records.csv")).write_bytes(body)
         try:
-            return _within_limit(model, read_records(path, model.schema.reading))
+            return _within_limit(model, read_records(path, model.schema.request_reading))
         except DataError as error:
             raise DataError(str(error).replace(str(path), "The body")) from None
 

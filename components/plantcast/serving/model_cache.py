@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,9 +14,12 @@ from ..app.areas import PlantArea
 from ..app.model import Model
 from ..app.registered import open_version
 from ..config.loader import load_plant
-from ..errors import cause_of
+from ..errors import ModelError, StoreError, cause_of
 from ..forecaster.context import ForecastContext
 from ..registry.versions import CHAMPION
+from ..utils.timeouts import call_with_timeout
+
+_STORE_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +59,8 @@ class ModelCache:
             while not stopped.wait(seconds):
                 self.refresh()
 
+        with suppress(StoreError):  # opening the store may take longer than a poll is given
+            self._areas[0].store()
         self.refresh()
         threading.Thread(target=poll, daemon=True).start()
         try:
@@ -63,13 +68,21 @@ class ModelCache:
         finally:
             stopped.set()
 
-    def _refresh(self, area: PlantArea) -> None:
+    def check_store(self, name: str) -> int | None:
+        """The champion's number. A server that hangs counts as down, long before its client gives up."""
+        area = next(each for each in self._areas if each.name == name)
         try:
-            number = area.registered.aliases().get(CHAMPION)
-        except Exception:
-            self.store_answers = False
+            number = call_with_timeout(lambda: area.registered.aliases().get(CHAMPION), _STORE_SECONDS)
+        except ModelError:
             raise
-        self.store_answers, present = True, self.loaded[area.name]
+        except Exception as error:
+            self.store_answers = False
+            raise StoreError(f"MLflow does not answer: {cause_of(error)}.") from None
+        self.store_answers = True
+        return number
+
+    def _refresh(self, area: PlantArea) -> None:
+        number, present = self.check_store(area.name), self.loaded[area.name]
         if number != (present.version if present else None) or (number and self._opened_under[area.name] is not area):
             self.loaded[area.name] = Champion(number, _warmed_up(open_version(area, number))) if number else None
             self._opened_under[area.name] = area

@@ -84,7 +84,7 @@ class ResponsesResponse(AreaResponse):
 class ServedModel(BaseModel):
     version: int
     fitted_until: str
-    time: str
+    time: str | list[str]
     step: str
     horizon: int
     targets: list[str]

@@ -25,7 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
     path = path.resolve()
     unfinished = path.with_name(f".{os.getpid()}.{path.name}")
     try:
+        if path.exists():  # it is no more open to others than the file that it replaces
+            unfinished.touch(0o600)
         yield unfinished
+        if path.exists():
+            shutil.copymode(path, unfinished)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)

@@ -1,7 +1,10 @@
 """The environment variables that Plantcast reads, and the home folder that holds all embedded state."""
 
+import os
 import shutil
+import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
@@ -32,12 +35,22 @@ class Settings(BaseSettings):
 def home() -> Path:
     folder = Settings().home.expanduser().absolute()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        _close_to_others(folder)
     except OSError as error:
         raise StoreError(
             f"Cannot create {folder}: {error.strerror}. Set PLANTCAST_HOME to a writable folder."
         ) from None
     return folder
+
+
+def _close_to_others(folder: Path) -> None:
+    """It holds plant data. Its group keeps what it was given, and a folder that has other uses is left alone."""
+    status = folder.stat()
+    if status.st_mode & 0o007 and status.st_uid == os.getuid() and not status.st_mode & stat.S_ISVTX:
+        is_ours = (folder / "mlflow.db").exists() or not any(folder.iterdir())
+        with suppress(OSError):  # some shares have no modes
+            folder.chmod(stat.S_IMODE(status.st_mode) & ~(0o007 * is_ours))
 
 
 def check_free_space() -> None:

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 TIMEOUT_SECONDS = 20
 
 
-def call_with_timeout(request: Callable[[], Result]) -> Result:
+def call_with_timeout(request: Callable[[], Result], seconds: float | None = None) -> Result:
     """The clients' own timeouts and retries add up to minutes."""
     answer: Future[Result] = Future()
 
@@ -22,7 +22,7 @@ def call_with_timeout(request: Callable[[], Result]) -> Result:
 
     asking = threading.Thread(target=ask, daemon=True)  # a pool's thread would hold up the exit
     asking.start()
-    asking.join(TIMEOUT_SECONDS)
+    asking.join(seconds := seconds or TIMEOUT_SECONDS)
     if not answer.done():
-        raise TimeoutError(f"no answer in {TIMEOUT_SECONDS} seconds")
+        raise TimeoutError(f"no answer in {seconds} seconds")
     return answer.result()

@@ -12,15 +12,18 @@ from ..terminal import say, show_table
 if TYPE_CHECKING:
     from plantcast.config import Reading
 
-Time = Annotated[str | None, Option(help="The time column, if it is not the first with dates.")]
+Time = Annotated[list[str] | None, Option(help="The time column; repeat it for a time in several columns.")]
+TimeFormat = Annotated[str | None, Option(help="As for strptime, such as '%y.%m.%d %H:%M'. Spaces join columns.")]
+Start = Annotated[str | None, Option(help="The time from which the time column counts seconds.")]
+HeaderRow = Annotated[list[int] | None, Option(help="The row with the names, from 1; repeat it to join several.")]
 Timezone = Annotated[str | None, Option(help="The zone of local times, such as Europe/Berlin.")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="`day_first`: how to read 01/02/2024.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, a point or a comma.")]
 Encoding = Annotated[str | None, Option(help="The code page, such as cp1250.")]
 Sheet = Annotated[str | None, Option(help="The one sheet to read.")]
-Tag = Annotated[str | None, Option(help="In a long table, the column of tag names.")]
+Tag = Annotated[list[str] | None, Option(help="In a long table, the column of tag names; may be repeated.")]
 Value = Annotated[str | None, Option(help="In a long table, the column of readings.")]
-Quality = Annotated[str | None, Option(help="In a long table, the column of quality marks.")]
+Quality = Annotated[list[str] | None, Option(help="The column of quality marks; may be repeated.")]
 Good = Annotated[list[str] | None, Option(help="A quality mark of good readings; may be repeated.")]
 
 
@@ -28,11 +31,14 @@ def read(
     file: Annotated[Path, Argument(help="A data file, or a quoted glob.")],
     out: Annotated[Path | None, Option(help="Write the records to this CSV file.")] = None,
     time: Time = None,
+    time_format: TimeFormat = None,
+    start: Start = None,
     timezone: Timezone = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header_row: HeaderRow = None,
     tag: Tag = None,
     value: Value = None,
     quality: Quality = None,
@@ -46,7 +52,7 @@ def read(
         check_output(out, [file])
     values = (records := app.files.inspect_file(file, options)).values
     span = f" from {values.index[0]} to {values.index[-1]}" if len(values) else ""
-    say(f"{len(values):,} records of {values.shape[1]:,} tags{span}; the time column is '{records.time}'.")
+    say(f"{len(values):,} records of {values.shape[1]:,} tags{span}; the time column is {records.time!r}.")
     show_table(
         ["Tag", "Values", "Lowest", "Highest"],
         [(name, int(column.count()), column.min(), column.max()) for name, column in values.items()],
@@ -64,11 +70,14 @@ def init(
     target: Annotated[list[str] | None, Option(help="A tag to forecast; may be repeated.")] = None,
     control: Annotated[list[str] | None, Option(help="A tag that you plan; may be repeated.")] = None,
     time: Time = None,
+    time_format: TimeFormat = None,
+    start: Start = None,
     timezone: Timezone = None,
     day_first: DayFirst = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    header_row: HeaderRow = None,
     tag: Tag = None,
     value: Value = None,
     quality: Quality = None,

@@ -1,7 +1,5 @@
 """From a raw table of any format to Records."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
@@ -12,15 +10,16 @@ import pyarrow.compute as pc
 
 from ...config import Reading
 from ...errors import DataError
-from ...utils.names import listing
+from ...utils.names import listing, match_names
 from ..size_limits import check_size
 from .columns import Block, find_blocks, is_time_name
 from .joining import join_records, join_values
-from .long_format import MAX_COLUMNS, Keys, find_keys, rows_of_each_tag
+from .long_format import MAX_COLUMNS, Layout, find_layout, is_system_row, may_be_key, rows_of_each_series, series_names
 from .numbers import Tag, as_text, decimal_mark, is_numeric, is_word, word_code
-from .quality import is_marked_bad, quality_columns
+from .quality import bad_rows, holds_quality, paired_quality, vary
 from .records import SIZE_FIX, RawTable, Records
-from .times import MIDNIGHT, OpenDateOrderError, Stamps, order_shown_by, parse_stamps, unreadable_time
+from .time_parts import by_format, date_and_clock, since
+from .times import OpenDateOrderError, Stamps, order_shown_by, parse_stamps, unreadable_time
 from .zones import to_index
 
 _SAMPLE_ROWS = 1000
@@ -29,7 +28,7 @@ _SAMPLE_ROWS = 1000
 def assemble(table: RawTable, options: Reading, notes: list[str]) -> Records:
     batches = iter(table.batches)
     first = next(batches, [pa.array([], pa.string())] * len(table.names))
-    blocks = find_blocks(table.names, table.above, first, options.time)
+    blocks = find_blocks(table.names, table.above, first, options)
     readers = [_BlockReader(block, table, options) for block in blocks]
     rows = 0
     for columns in chain([first], batches):
@@ -40,7 +39,7 @@ def assemble(table: RawTable, options: Reading, notes: list[str]) -> Records:
     if rows > len(first[0]):
         pa.default_memory_pool().release_unused()  # The peak comes next, when the batches are joined.
     if len(blocks) > 1:
-        starts = listing(f"{block.date + 1} ('{table.names[block.date]}')" for block in blocks)
+        starts = listing(f"{block.times[0] + 1} ('{table.names[block.times[0]]}')" for block in blocks)
         notes.append(f"Read {len(blocks)} tables side by side, with their times in columns {starts}.")
     records = join_records([reader.records() for reader in readers])
     return replace(records, notes=(*notes, *records.notes))
@@ -50,16 +49,20 @@ class _BlockReader:
     """Takes one table's columns batch by batch, and keeps as little of their text as it can."""
 
     def __init__(self, block: Block, table: RawTable, options: Reading) -> None:
-        self.block, self.names, self.options, self.decimal = block, table.names, options, table.decimal
+        self.block, self.table, self.options, self.decimal = block, table, options, table.decimal
         self.tags = {position: Tag(name, options.words) for position, name in block.tags.items()}
+        self.rows = {position: row for row, position in enumerate(self.tags)}  # in each batch of numbers
         self.numbers: list[np.ndarray] = []  # a (tags, rows) array for each batch
-        self.cells: dict[int, list[pa.Array]] = defaultdict(list)
         self.notes: list[str] = []
-        self.qualities = quality_columns(block.tags)
-        self.may_be_long = len(self.tags) <= MAX_COLUMNS or bool(options.tag)
+        self.paired = paired_quality(block.tags)
+        keys = match_names([*options.tag, *options.quality, options.value or ""], block.tags.values()).values()
+        is_narrow = len(self.tags) <= MAX_COLUMNS
+        kept = [each for each, name in block.tags.items() if is_narrow or name in keys or may_be_key(name)]
+        kept = list(block.tags) if set(keys) and options.tag else kept
+        self.cells: dict[int, list[pa.Array]] = {each: [] for each in (*block.times, *kept, *self.paired.values())}
 
     def read(self, columns: list[pa.Array]) -> None:
-        dates = columns[self.block.date]
+        dates = columns[self.block.times[0]]
         is_record = np.ones(len(dates), bool)
         if texts := [columns[position] for position in self.tags if not is_numeric(columns[position])]:
             is_record = _has_digits(dates)
@@ -69,71 +72,139 @@ class _BlockReader:
         numbers = np.empty((len(self.tags), len(dates)))
         for row, (position, tag) in enumerate(self.tags.items()):
             numbers[row] = tag.read(columns[position], self.decimal, is_record)
-            if position in self.qualities and (bad := is_marked_bad(columns[self.qualities[position]])).any():
-                numbers[row, bad] = np.nan
-                self.notes.append(f"Values of '{tag.name}' whose quality is bad were taken as missing.")
         numbers[np.isinf(numbers)] = np.nan
         self.numbers.append(numbers)
-        for kept in (self.block.date, self.block.clock, *(self.tags if self.may_be_long else ())):
-            if kept is not None:
-                self.cells[kept].append(columns[kept])
+        for position, batches in self.cells.items():
+            batches.append(columns[position])
 
     def records(self) -> Records:
-        time_cells = self._time_cells()
-        stamps = self._stamps(time_cells)
-        numeric = np.array([bool(tag.name) and not tag.is_text() for tag in self.tags.values()], bool)
-        keys = find_keys(self.tags, self._column, stamps.clock, self.options) if self.may_be_long else None
-        measured = np.array(list(self.tags), int) == keys.value if keys else numeric
-        rows, worded = np.flatnonzero(~np.isnat(stamps.clock)), self._kept_text(is_long=bool(keys))
+        for position, tag in self.tags.items():
+            if (with_units := tag.numbers_with_units()) is not None:
+                self._set(position, with_units.index.to_numpy(), with_units.to_numpy())
+        time_cells, stamps = self._times()
+        rows = np.flatnonzero(~np.isnat(stamps.clock))
+        marks = self._apply_paired_quality()
+        tags = {position: tag for position, tag in self.tags.items() if position not in marks}
+        layout = find_layout(tags, self._column, self._values, stamps.clock, self.options)
+        series, names = series_names([self._cells(each) for each in layout.keys]) if layout.keys else (None, [""])
+        marks += self._apply_row_quality(layout, rows, len(names))
+        worded = {} if layout.keys else self._kept_text(marks)
+        numeric = layout.values if layout.keys else [each for each, tag in tags.items() if tag.name and not tag.is_text()]
+        kept = [each for each in tags if (each in numeric or each in worded) and each not in marks]
+        self._drop_words([each for each in tags if each not in worded])
         if len(rows) < len(time_cells):
+            measured = [self.rows[each] for each in kept if each not in worded]
             has_numbers = np.concatenate([~np.isnan(batch[measured]).all(axis=0) for batch in self.numbers])
             _account_for_untimed(time_cells, rows, has_numbers, self.notes)
 
-        if keys:
-            values = join_values(list(self._long_tags(keys, stamps, rows, measured)))
-            text_tags, described = [], {keys.value: self.tags[keys.value]}
+        is_kept, keys = np.isin(list(self.tags), kept), tuple(tags[each].name for each in layout.keys)
+        if series is not None:
+            readings, columns = _gather(self.numbers, is_kept, np.arange(len(series))), [tags[each].name for each in kept]
+            frames = [pd.DataFrame(index=self._in_time_order(stamps, rows[:0])[0])]
+            # Each series by itself, since each passes through a repeated hour in its own order.
+            for name, own in rows_of_each_series(series, names, rows, self.notes):
+                times, own = self._in_time_order(stamps, own)
+                labels = [name] if layout.is_long else [f"{name} {column}" for column in columns]
+                frames.append(pd.DataFrame(readings[:, own].T, times, labels))
+            values, text_tags, described = join_values(frames), [], kept
+            self._note_layout(keys, columns, [tag.name for each, tag in tags.items() if each not in (*kept, *layout.keys, *marks)])
         else:
             times, rows = self._in_time_order(stamps, rows)
-            kept = numeric | np.isin(list(self.tags), list(worded))
-            names = [tag.name for tag, is_kept in zip(self.tags.values(), kept, strict=True) if is_kept]
-            values = pd.DataFrame(_gather(self.numbers, kept, rows).T, times, names, copy=False)
-            text_tags, described = [tag for tag in self.tags.values() if tag.name and tag.is_text()], self.tags
-            _refuse_hidden_key(
-                values.drop(columns=[tag.name for tag in worded.values()]) if worded else values, text_tags
-            )
-            described = {position: tag for position, tag in described.items() if position not in worded}
-        notes = dict.fromkeys([*self.notes, *filter(None, map(_note, described, described.values()))])
-        time = self.names[self.block.date] or "time"
-        words = {
-            word_code(word): word for tag in worded.values() for word in sorted(tag.words, key=tag.words.__getitem__)
-        }
-        names = [tag.name for tag in text_tags]
-        return Records(values, tuple(names), tuple(notes), time, stamps.day_first, stamps.unix, words)
+            values = pd.DataFrame(_gather(self.numbers, is_kept, rows).T, times, [tags[each].name for each in kept], copy=False)
+            described = [each for each in tags if each not in (*worded, *marks)]
+            text_tags = [tag for each, tag in tags.items() if tag.name and tag.is_text() and each not in marks]
+            _refuse_hidden_key(values.drop(columns=[tag.name for tag in worded.values()]) if worded else values, text_tags)
+        notes = dict.fromkeys([*self.notes, *filter(None, (_note(each, tags[each]) for each in described))])
+        time = tuple(self.table.names[each] or "time" for each in self.block.times)
+        return Records(
+            values,
+            tuple(tag.name for tag in text_tags),
+            tuple(notes),
+            time if self.block.time_format and time[1:] else time[0],
+            stamps.day_first,
+            stamps.unix,
+            {word_code(word): word for tag in worded.values() for word in sorted(tag.words, key=tag.words.__getitem__)},
+            {tag.name: tag.unit for tag in tags.values() if tag.unit and tag.name in values},
+            keys if layout.is_long else (),
+        )
 
-    def _kept_text(self, is_long: bool) -> dict[int, Tag]:
-        """The text tags that keep the codes of their words. In all other tags a word is a missing value."""
-        kept = {}
-        for row, (position, tag) in enumerate(self.tags.items()):
-            is_tag = tag.name and not is_long and position not in self.qualities.values()
-            if self.options.keeps_text and is_tag and tag.has_few_words():
-                kept[position] = tag
-                continue
-            for batch in self.numbers if tag.met_text else ():
+    def _note_layout(self, keys: tuple[str, ...], values: list[str], unused: list[str]) -> None:
+        tags, readings, others = (listing(f"'{name}'" for name in each if name) for each in (keys, values, unused))
+        self.notes.append(f"Read as long format, with tags in {tags} and values in {readings}.")
+        self.notes += [f"Set aside the column(s) {others}."] * bool(others)
+
+    def _apply_paired_quality(self) -> list[int]:
+        """Returns the columns that held quality marks."""
+        used = []
+        for position, marks in self.paired.items():
+            name, cells = self.tags[marks].name, self._cells(marks)
+            if self.options.good or holds_quality(name, cells) or self.tags[position].name.lower().endswith("value"):
+                bad = bad_rows({name: cells}, self.options.good, lambda each=position: vary(self._values(each)), self.notes)  # type: ignore[misc]
+                self._set(position, np.flatnonzero(bad), np.nan)
+                used.append(marks)
+        return used
+
+    def _apply_row_quality(self, layout: Layout, rows: np.ndarray, series: int) -> list[int]:
+        """With one reading in a row, a column of quality is about that reading. Returns the columns that were used."""
+        is_declared = bool(match_names(self.options.quality, self.block.tags.values()))
+        if not (is_declared or len(layout.values) == 1):
+            return []
+        is_sure = is_declared or layout.is_long or self.options.good or self.tags[layout.values[0]].name.lower() == "value"
+        used = [each for each in layout.qualities if is_sure or holds_quality(self.tags[each].name, self._cells(each))]
+        if used and layout.values:
+            if len(layout.keys) == 1:
+                rows = rows[~is_system_row(self._cells(layout.keys[0]))[rows]]
+            columns = {self.tags[each].name: self._cells(each).take(rows) for each in used}
+            bad = bad_rows(columns, self.options.good, lambda: vary(self._values(layout.values[0]), series), self.notes)
+            for position in layout.values:
+                self._set(position, rows[bad], np.nan)
+        return used
+
+    def _kept_text(self, marks: list[int]) -> dict[int, Tag]:
+        """The text tags that keep the codes of their words."""
+        tags = self.tags.items() if self.options.keeps_text else ()
+        return {each: tag for each, tag in tags if tag.name and each not in marks and tag.has_few_words()}
+
+    def _drop_words(self, positions: list[int]) -> None:
+        for row in (self.rows[each] for each in positions if self.tags[each].met_text):
+            for batch in self.numbers:
                 batch[row, is_word(batch[row])] = np.nan
-        return kept
 
-    def _column(self, position: int) -> pa.Array:
-        batches = self.cells[position]
-        return pa.concat_arrays(batches if len({cells.type for cells in batches}) == 1 else list(map(as_text, batches)))
+    def _values(self, position: int) -> np.ndarray:
+        values = np.concatenate([batch[self.rows[position]] for batch in self.numbers])
+        return np.where(is_word(values), np.nan, values)
 
-    def _time_cells(self) -> pa.Array:
-        dates, clock = self._column(self.block.date), self.block.clock
-        if clock is None:
-            return dates
-        self.notes.append(f"Joined the date in '{self.names[self.block.date]}' to the time in '{self.names[clock]}'.")
-        days = pc.replace_substring_regex(as_text(dates), MIDNIGHT, "")
-        clocks = pc.replace_substring_regex(as_text(self._column(clock)), r"^(\d\d?)$", r"\1:00")
-        return pc.binary_join_element_wise(days, clocks, " ")
+    def _set(self, position: int, rows: np.ndarray, values: np.ndarray | float) -> None:
+        values, first = np.broadcast_to(values, rows.shape), 0
+        for batch in self.numbers:
+            inside = (rows >= first) & (rows < first + batch.shape[1])
+            batch[self.rows[position], rows[inside] - first] = values[inside]
+            first += batch.shape[1]
+
+    def _column(self, position: int) -> pa.Array | None:
+        return self._cells(position) if position in self.cells else None
+
+    def _cells(self, position: int) -> pa.Array:
+        if len(batches := self.cells[position]) > 1:
+            batches[:] = [pa.concat_arrays(batches if len({each.type for each in batches}) == 1 else list(map(as_text, batches)))]
+        return batches[0]
+
+    def _times(self) -> tuple[pa.Array, Stamps]:
+        """The cells as they are written, and as times."""
+        (cells, *others), names = map(self._cells, self.block.times), [self.table.names[each] for each in self.block.times]
+        if self.options.start:
+            start = parse_stamps(pa.array([self.options.start]), self.options.day_first)
+            if np.isnat(start.clock[0]):
+                raise unreadable_time(f"the `start` '{self.options.start}'")
+            return cells, parse_stamps(since(pd.Timestamp(start.clock[0], tz="UTC" if start.is_utc[0] else None), cells), None)
+        if self.block.time_format and not pa.types.is_temporal(cells.type):
+            times = by_format([cells, *others], self.block.time_format)
+            if times.null_count < len(times) or not self.options.is_lenient:
+                return pc.binary_join_element_wise(*map(as_text, (cells, *others)), " "), parse_stamps(times, None)
+        elif others:
+            self.notes.append(f"Joined the date in '{names[0]}' to the time in '{names[1]}'.")
+            cells = date_and_clock(cells, others[0], names[1])
+        return cells, self._stamps(cells)
 
     def _stamps(self, cells: pa.Array) -> Stamps:
         try:
@@ -149,19 +220,9 @@ class _BlockReader:
         return stamps
 
     def _in_time_order(self, stamps: Stamps, rows: np.ndarray) -> tuple[pd.DatetimeIndex, np.ndarray]:
-        times = to_index(stamps.take(rows), self.options.timezone, self.notes)
+        times = to_index(stamps.take(rows), self.options.timezone, self.notes, self.table.is_ordered)
         order = np.argsort(times.asi8, kind="stable")[times.isna().sum() :]  # NaT sorts first.
         return times[order], rows[order]
-
-    def _long_tags(self, keys: Keys, stamps: Stamps, timed: np.ndarray, value: np.ndarray) -> Iterator[pd.DataFrame]:
-        """Each tag by itself, since each passes through a repeated hour in its own order."""
-        values = _gather(self.numbers, value, np.arange(len(stamps.clock)))[0]
-        values[~keys.good] = np.nan
-        self.notes += keys.notes
-        yield pd.DataFrame(index=self._in_time_order(stamps, timed[:0])[0])
-        for name, rows in rows_of_each_tag(keys, stamps.clock, values, timed, self.notes):
-            times, rows = self._in_time_order(stamps, rows)
-            yield pd.DataFrame({name: values[rows]}, times)
 
 
 def _has_digits(cells: pa.Array) -> np.ndarray:
@@ -222,6 +283,8 @@ def _note(position: int, tag: Tag) -> str | None:
         return f"Set aside column {position + 1}, which has no name." if tag.numbers or tag.is_text() else None
     if tag.is_text():
         return f"Set aside '{tag.name}', which holds text such as {tag.examples()}."
+    if tag.unit and not tag.unreadable:
+        return f"The cells of '{tag.name}' carry a unit, and are read in {tag.unit}."
     if tag.unreadable:
         return f"'{tag.name}' has {tag.unreadable:,} unreadable cell(s), taken as missing: {tag.examples()}."
     return None

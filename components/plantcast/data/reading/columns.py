@@ -5,18 +5,21 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from ...config import Reading
 from ...errors import DataError
 from ...utils.names import listing, match_names, suggest
 from .numbers import as_text, is_numeric
+from .time_parts import CALENDAR, HOW_TO_SAY
 from .times import CLOCK, DATE, MIDNIGHT, is_counted_time
 
 _SAMPLE_ROWS = 50
 _NO_DATE = re.compile(r"0?0\.|\d+\.00|.*\.00$|(1[3-9]|2\d)\.(1[3-9]|[2-5]\d)")
+_CLOCK_NAME = re.compile(r"(?i)(local\W?|utc\W?)?(time|zeit|uhrzeit|hora|heure|tijd|hhmm(ss)?)(\W*(utc|local|of day)\W?)?")
 _TIME_NAME = re.compile(
     r"(?i)(?!.*(zone|range|interval|step|:$))(.*[\W_])?"
     r"(date|time|ts|stamp|epoch|unix|datum|zeit|uhrzeit|fecha|hora|heure|horodat|tijd|czas|дата|время|时间|時間|日期|日時|日付|時刻)"
@@ -31,8 +34,8 @@ class NoTimeColumnError(DataError):
 class Block(NamedTuple):
     """The positions of one table's columns. Several may stand side by side."""
 
-    date: int
-    clock: int | None  # the time of day, where it has a column of its own
+    times: list[int]  # the date and perhaps the time of day, or the parts that `time_format` joins
+    time_format: str | None
     tags: dict[int, str]
 
 
@@ -45,7 +48,7 @@ def is_time_name(name: str) -> bool:
     return len(name) < 40 and bool(_TIME_NAME.fullmatch(name))
 
 
-def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array], time: str | None) -> list[Block]:
+def find_blocks(names: list[str], above: Sequence[Sequence[str]], columns: list[pa.Array], options: Reading) -> list[Block]:
     """`columns` are the first cells under `names`."""
 
     @cache
@@ -57,7 +60,10 @@ def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array],
 
     def clock_beside(date: int) -> int | None:
         repeats = len(set(sample(date))) < len(sample(date))
-        fitting = [each for each in clocks if is_time_name(names[each]) or (repeats and abs(each - date) == 1)]
+        # Beside dates that repeat, numbers under a plain heading for the time are the time of day.
+        numbered = [each for each, name in enumerate(names) if repeats and each != date and _CLOCK_NAME.fullmatch(name)]
+        fitting = [each for each in numbered if each not in dates and sample(each)]
+        fitting += [each for each in clocks if is_time_name(names[each]) or (repeats and abs(each - date) == 1)]
         has_clock = any(":" in re.sub(MIDNIGHT, "", text) for text in sample(date))
         return None if has_clock else min(fitting, key=lambda each: abs(each - date - 0.1), default=None)
 
@@ -67,6 +73,10 @@ def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array],
     clocks = [each for each in clocks if each not in dates or any(map(_NO_DATE.match, sample(each)))]
     dates = [each for each in dates if each not in clocks]
     clocks += [each for each, name in enumerate(names) if name.casefold() in ("hour", "hr")]
+    if (parts := _parts_of_time(names, options)) and (options.time_columns[1:] or not dates):
+        tags = _told_apart({each: name for each, name in enumerate(names) if each not in parts[0]}, above)
+        return [Block(*parts, tags)]
+    time = listing(options.time_columns)
     named = match_names([time, "time"] if time else [], names)
     if named:
         first = names.index(next(iter(named.values())))
@@ -77,22 +87,39 @@ def find_blocks(names: list[str], above: Sequence[str], columns: list[pa.Array],
         if not (found := [each for each in found if not (time and names[each])]):
             cause = f"There is no time column '{time}'." if time else "No column holds dates."
             hint = suggest(time or "time", [name[:60] for name in names if name])
-            raise NoTimeColumnError(f"{cause} {hint} Rename the column or set `time`.")
+            raise NoTimeColumnError(f"{cause} {hint} {HOW_TO_SAY} If it counts seconds, set `start` too.")
         first = found[0]
-    if first in clocks and (
+        # A sheet of notes may have a heading that sounds like a time, with no time under it.
+        if first not in (*dates, *clocks) and sample(first) and not any(re.match(r"\w{0,9}\W{0,2}\d", each) for each in sample(first)):
+            raise NoTimeColumnError(f"No column holds dates. {HOW_TO_SAY}")
+    if (first in clocks or (first not in dates and _CLOCK_NAME.fullmatch(names[first]) and not is_counted_time(sample(first)))) and not options.start and (
         days := dates or [each for each in (first - 1,) if each >= 0 and is_counted_time(sample(each))]
     ):
         clocks, first = [first, *clocks], min(days, key=lambda each: abs(each - first + 0.1))
 
     copies = [each for each, name in enumerate(names) if name and name == names[first]]
     starts = _table_starts(names, sorted({first, *dates, *copies}), first)
-    times = {start: clock_beside(start) for start in starts}
+    time_format = options.time_format if not time or time in named else None
+    times = {start: None if time_format or options.start else clock_beside(start) for start in starts}
     edges = [0, *starts[1:], len(names)]
     tags = [[each for each in range(*edge) if each not in {*times, *times.values()}] for edge in pairwise(edges)]
     distinct = _told_apart({each: names[each] for block in tags for each in block}, above)
     return [
-        Block(*pair, {each: distinct[each] for each in block}) for pair, block in zip(times.items(), tags, strict=True)
+        Block([date] if clock is None else [date, clock], time_format, {each: distinct[each] for each in block})
+        for (date, clock), block in zip(times.items(), tags, strict=True)
     ]
+
+
+def _parts_of_time(names: list[str], options: Reading) -> tuple[list[int], str | None] | None:
+    """The columns that `time` lists, or else those that are named as the year, month, day and so on; their format."""
+    wanted = options.time_columns or tuple(takewhile(lambda part: match_names([part], names), CALENDAR))
+    if len(wanted) < (2 if options.time_columns else 3) or len(found := match_names(wanted, names)) < len(wanted):
+        return None
+    fields = [CALENDAR.get(name.lower(), "") for name in wanted]
+    time_format = options.time_format or (" ".join(fields) if all(fields) else None)
+    if len(wanted) > 2 and not time_format:
+        raise DataError(f"A time in {len(wanted)} columns needs a format. {HOW_TO_SAY}")
+    return [names.index(found[name]) for name in wanted], time_format
 
 
 def _table_starts(names: list[str], dates: list[int], first: int) -> list[int]:
@@ -110,14 +137,18 @@ def _table_starts(names: list[str], dates: list[int], first: int) -> list[int]:
     return [first if first < later[0] else dates[0], *later] if later else [first]
 
 
-def _told_apart(names: dict[int, str], above: Sequence[str]) -> dict[int, str]:
-    def doubled() -> list[str]:
-        return [name for name, count in Counter(names.values()).items() if name and count > 1]
+def _told_apart(names: dict[int, str], above: Sequence[Sequence[str]]) -> dict[int, str]:
+    """Equal names take in the nearest heading that tells them apart."""
 
-    if (twice := doubled()) and above:
-        headings = {each: above[min(each, len(above) - 1)] for each in names}
-        names = {each: f"{headings[each]} {name}".strip() if name in twice else name for each, name in names.items()}
-    if doubled():
-        quoted = listing(f"'{name}'" for name in twice)
-        raise DataError(f"More than one column is named {quoted}. Rename or delete the copies.")
-    return names
+    def doubled(spellings: dict[int, str]) -> list[str]:
+        return [name for name, count in Counter(spellings.values()).items() if name and count > 1]
+
+    if not (twice := doubled(names)):
+        return names
+    for row in above:
+        headings = {each: row[min(each, len(row) - 1)] for each in names}
+        joined = {each: f"{headings[each]} {name}".strip() if name in twice else name for each, name in names.items()}
+        if not doubled(joined):
+            return joined
+    quoted = listing(f"'{name}'" for name in twice)
+    raise DataError(f"More than one column is named {quoted}. Rename the copies, or list the rows in `header_row`.")

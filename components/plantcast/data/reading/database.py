@@ -38,22 +38,30 @@ def database_table(address: str, table: str | None, query: str | None) -> Iterat
         with engine.connect() as connection:
             if backend in _READ_ONLY:
                 connection.exec_driver_sql(_READ_ONLY[backend])
-            connection.execution_options(stream_results=True, no_parameters=True)
+            streaming = {"stream_results": True, "no_parameters": True}
             if query:
-                result = connection.exec_driver_sql(query)
+                result, is_ordered = connection.exec_driver_sql(query, execution_options=streaming), bool(re.search(r"(?i)order\s+by", query))
             else:
                 schema, _, name = str(table).rpartition(".")
-                result = connection.execute(
-                    sql.select(sql.text("*")).select_from(sql.table(name, schema=schema or None))
-                )
+                keys = _primary_key(connection, name, schema or None) if backend != "sqlite" else []
+                rows = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema or None))
+                result, is_ordered = connection.execute(rows.order_by(*map(sql.column, keys)), execution_options=streaming), bool(keys)
+            is_ordered |= backend == "sqlite"  # which keeps rows in the order of their insertion
             with result:
                 batches = (
                     list(map(objects_to_arrow, zip(*rows, strict=True))) for rows in result.partitions(_BATCH_ROWS)
                 )
-                yield RawTable([tidy_name(name) for name in result.keys()], batches)  # noqa: SIM118
+                yield RawTable([tidy_name(name) for name in result.keys()], batches, is_ordered=is_ordered)  # noqa: SIM118
     except sql.exc.SQLAlchemyError as error:
         cause = _without(url, str(getattr(error, "orig", error))).partition("\n")[0]
         raise DataError(f"The database answered: {cause}. Check the URL, and `table` or `query`.") from None
+
+
+def _primary_key(connection: sql.Connection, name: str, schema: str | None) -> list[str]:
+    try:
+        return sql.inspect(connection).get_pk_constraint(name, schema)["constrained_columns"]
+    except sql.exc.NoSuchTableError:  # the query that follows has the database's own words for that
+        return []
 
 
 def _without(url: sql.URL, text: str) -> str:

@@ -19,7 +19,7 @@ from ...errors import DataError
 from ...utils.names import listing
 from ..size_limits import MAX_CELLS, MAX_ROWS, check_size
 from .files import text_blocks
-from .header import Header, find_header
+from .header import NO_HEADER, Header, find_header
 from .numbers import decimal_mark
 from .records import SIZE_FIX, RawTable
 from .times import DATE
@@ -36,7 +36,7 @@ _Parsed = tuple[pa.Table, list[str]]  # the cells, and how each short row starts
 def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str]) -> RawTable:
     blocks = text_blocks(file, options.encoding, notes)
     first = next(blocks, "")
-    separator, header, start = _find_dialect(first[:_HEAD_CHARACTERS], options.time)
+    separator, header, start = _find_dialect(first[:_HEAD_CHARACTERS], options)
     names, body = header.names, first[start:]
     notes += header.notes()
     _check_length(file, options.encoding, first.count("\n"), len(names) - 1)
@@ -59,15 +59,17 @@ def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str])
     return RawTable(names, batches(), decimal, header.above)
 
 
-def _find_dialect(head: str, time: str | None) -> tuple[str, Header, int]:
+def _find_dialect(head: str, options: Reading) -> tuple[str, Header, int]:
     """The separator that gives the best table, its header, and where its records start."""
     if not head.strip(_SEPARATORS + " \n"):
         raise DataError("The file is empty. Export it again.")
+    if re.match(r'\s*(\{|\[\s*[{\[])\s*["{\[]', head):
+        raise DataError("This is JSON, which is not read from files. Export a table, or pass a DataFrame to `fit`.")
     present = [separator for separator in _SEPARATORS if separator in head] or [","]
-    headers = {separator: find_header(_rows(io.StringIO(head), separator), time) for separator in present}
+    headers = {separator: find_header(_rows(io.StringIO(head), separator), options) for separator in present}
     separator = max(headers, key=lambda separator: headers[separator].fit)
     if not headers[separator].names:
-        raise DataError("No row names the columns. Put a header above the records.")
+        raise DataError(NO_HEADER)
     lines = io.StringIO(head)
     deque(islice(_rows(lines, separator), headers[separator].body), maxlen=0)
     return separator, headers[separator], lines.tell()

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ _BLOCK_CHARACTERS = 1 << 22
 _LONGEST_LINE = 1 << 20
 _LINES_IN_A_CELL = 100
 _ENCODING_SAMPLE = 1 << 16
-# In order of preference. A header is too little text to choose among more; `encoding` names any other.
+# A header is too little text to choose among more; `encoding` names any other.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932"]
 
 
@@ -63,14 +62,7 @@ def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
     sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
     if not sample.strip():
         raise DataError("The file is empty. Export it again.")
-    matches = from_bytes(
-        sample, steps=1, chunk_size=128, threshold=math.inf, cp_isolation=_ENCODINGS, enable_fallback=False
-    )
-    match = min(
-        matches,
-        key=lambda each: (each.encoding != "utf_8", round(each.chaos, 1), _ENCODINGS.index(each.encoding)),
-        default=None,
-    )
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
     if match is None or "\0" in str(match):
         raise DataError("This is not text, Excel or Parquet. Save it as CSV in UTF-8, or set `encoding`.")
     return match.encoding

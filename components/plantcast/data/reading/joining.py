@@ -34,8 +34,9 @@ def join_records(parts: Sequence[Records], labels: Sequence[str] = ()) -> Record
     values = join_values(frames)
     text_tags = dict.fromkeys(name for part in parts for name in part.text_tags if name not in values.columns)
     notes = dict.fromkeys(prefix + note for prefix, part in zip(prefixes, parts, strict=True) for note in part.notes)
+    units = {tag: unit for part in parts for tag, unit in part.units.items()}
     words = {code: word for part in reversed(parts) for code, word in part.words.items()}
-    return replace(parts[0], values=values, text_tags=tuple(text_tags), notes=tuple(notes), words=words)
+    return replace(parts[0], values=values, text_tags=tuple(text_tags), notes=tuple(notes), words=words, units=units)
 
 
 def join_values(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import DataError
 from ...utils.names import listing
+from .units import WITH_UNIT, unit_factors
 
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
@@ -83,11 +85,15 @@ class Tag:
         self.unreadable = 0
         self.met_text = False
         self.words: Counter[str] = Counter()
+        self.unit = ""
+        self._with_units: list[pd.DataFrame] = []
+        self._rows = 0
         self._grouped: str | None = None
         self._has_other_mark = False
 
     def read(self, cells: pa.Array, decimal: str | None, is_record: np.ndarray) -> np.ndarray:
         """Words come as codes. They are only counted where `is_record`, so that units do not make a tag text."""
+        first, self._rows = self._rows, self._rows + len(cells)
         if is_numeric(cells):
             self.numbers += len(cells) - cells.null_count
             return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -101,8 +107,24 @@ class Tag:
         counts = np.bincount(codes[is_record[~plain]], minlength=len(distinct)).tolist()
         parsed = [self._parse(text, count, decimal) for text, count in zip(distinct, counts, strict=True)]
         values[~plain] = np.array(parsed)[codes]
+        matches = {code: found for code, text in enumerate(distinct) if (found := WITH_UNIT.fullmatch(text))}
+        if matches := {code: found for code, found in matches.items() if is_word(np.array(parsed[code]))}:
+            split = {code: (self._parse(found["number"], 0, decimal), found["unit"]) for code, found in matches.items()}
+            cut = pd.DataFrame.from_dict(split, "index", columns=["number", "unit"]).reindex(codes)
+            cut = cut.set_axis(first + np.flatnonzero(~plain))[is_record[~plain]].dropna()
+            self._with_units.append(cut[~is_word(cut["number"].to_numpy())])
         self.numbers += int((~np.isnan(values) & ~is_word(values))[is_record].sum())
         return values
+
+    def numbers_with_units(self) -> pd.Series | None:
+        """Once all is read: by row, the numbers in the cells that have a unit, if the column's units agree."""
+        if not self._with_units or not len(cells := pd.concat(self._with_units)) or len(cells) < self.unreadable / 2:
+            return None
+        if not (found := unit_factors(cells["unit"].value_counts().to_dict(), self.numbers)):
+            return None
+        self.unit, self.numbers, self.unreadable = found[0], self.numbers + len(cells), self.unreadable - len(cells)
+        self.words = Counter({word: count for word, count in self.words.items() if not WITH_UNIT.fullmatch(word)})
+        return cells["number"] * cells["unit"].map(found[1])
 
     def is_text(self) -> bool:
         if self.numbers:

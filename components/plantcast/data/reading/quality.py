@@ -1,52 +1,108 @@
-"""The marks by which a historian says whether a reading counts."""
+"""The marks by which a historian says whether a reading counts. One rule serves every layout and source.
+
+OPC DA keeps the quality in bits 7 and 6 of the low byte, where 11 is good, and HDA adds flags above that byte.
+OPC UA keeps it in the top two of 32 bits, where 00 is good (OPC 10000-4, 7.39; OPC 10000-8, A.3.2.3).
+"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...errors import DataError
 from ...utils.names import listing, match_names
 from .numbers import STATUS, as_text
 
 QUALITY = re.compile(
-    r"(?i)(\w*[\W_]?(quality|status|valid|validity|integrity|good)([\W_]?code)?|qualität|качество|质量)"
+    r"(?i)(\w*[\W_]?(quality|status|valid|validity|integrity|good)([\W_]?code)?|(is\W?_?)?(bad|questionable)"
+    r"|qualität|качество|质量)"
 )
-_GOOD = re.compile(r"(?i)(good|ok|valid|normal|approved|true)(?![a-z]).*|(?-i:Good[A-Z]\w*)|")
-_BAD = re.compile(r"(?i)(bad|uncertain|rejected|suspect|false).*")
-_OPC_GOOD = range(192, 220)
+_NEGATED = re.compile(r"(?i)in\W?valid|not[\W_]?(valid|good)|bad|questionable")
+_GOOD = re.compile(r"(?i)(good|ok|valid|normal|approved)(?![a-z]).*|(?-i:Good[A-Z]\w*)|")
+_BAD = re.compile(r"(?i)(bad|uncertain|rejected|suspect).*")
+_OPC_WORD = re.compile(r"(?i)(good|bad|uncertain).*")
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_DA_GOOD = range(192, 220)
+_DA_OTHER = {0, *range(4, 36, 4), 64, 68, 80, 84, 88}  # without the two bits for a limit
+_UA_NOT_GOOD = 1 << 30
 
 
-def good_marks(column: str, marks: list[str], declared: tuple[str, ...]) -> list[str]:
+def bad_rows(
+    columns: Mapping[str, pa.Array], declared: tuple[str, ...], readings_vary: Callable[[], bool], notes: list[str]
+) -> np.ndarray:
+    """The rows that any of a reading's quality columns marks as not good."""
+    marks = {name: as_text(cells).dictionary_encode() for name, cells in columns.items()}
+    distinct = {name: each.dictionary.to_pylist() for name, each in marks.items()}
     if declared:
-        return [mark for mark in marks if not mark or match_names([mark], declared)]
-    codes = [mark for mark in marks if mark.isdecimal()]
-    good = [mark for mark in marks if _GOOD.fullmatch(mark)]
-    unknown = [mark for mark in marks if not (mark in good or _BAD.fullmatch(mark) or STATUS.search(mark))]
-    if unknown == codes and (opc := [code for code in codes if int(code) in _OPC_GOOD]):
-        return good + opc
-    if unknown == codes and re.search("(?i)valid|good", column):
-        return [*good, "1"]
-    if not unknown or marks == unknown[:1]:  # one mark throughout says nothing against any row
-        return good + unknown
-    raise DataError(
-        f"Which of {listing(map(repr, marks))} in '{column}' mark good readings is not clear. List those in `good`."
-    )
+        listed = [name for name, each in distinct.items() if match_names(each, declared)] or list(marks)[:1]
+        verdicts = {name: [not each or bool(match_names([each], declared)) for each in distinct[name]] for name in listed}
+    else:
+        # Some historians put codes of their own, in which 0 is good, beside OPC's.
+        opc = [name for name, each in distinct.items() if "opc" in name.lower() and _codes(each)]
+        judged = {name: each for name, each in distinct.items() if name in opc or not (opc and _codes(each))}
+        found = {name: _are_good(name, each, readings_vary) for name, each in judged.items()}
+        if not (verdicts := {name: each for name, each in found.items() if each is not None}):
+            name = next(iter(found))
+            unclear = listing(map(repr, distinct[name]))
+            raise DataError(f"Which of {unclear} in '{name}' mark good readings is not clear. List those in `good`.")
+    by_column = []
+    for name, are_good in verdicts.items():
+        by_column.append(bad := ~np.array(are_good, bool)[marks[name].indices.to_numpy()])
+        if bad.any():
+            shown = listing(mark for mark, is_good in zip(distinct[name], are_good, strict=True) if not is_good)
+            notes.append(f"{bad.sum():,} value(s) are missing for their '{name}': {shown}.")
+    return np.any(by_column, axis=0)
 
 
-def quality_columns(names: Mapping[int, str]) -> dict[int, int]:
+def holds_quality(name: str, cells: pa.Array) -> bool:
+    """Whether the marks leave no doubt. In a wide table, `quality` may also be the product's, and `status` a pump's."""
+    marks = as_text(cells).unique().to_pylist()
+    codes = _codes(marks)
+    if codes and len(codes) == len(set(marks) - {""}) and any(code > 1 for code in codes):
+        is_opc = all(code & 255 in _DA_GOOD or code & 252 in _DA_OTHER or code >= _UA_NOT_GOOD for code in codes)
+        return is_opc and (any(code >= 192 for code in codes) or (len(codes) < 3 and not any(code % 4 for code in codes)))
+    is_boolean = re.search("(?i)valid|good|bad", name) and {mark.lower() for mark in marks} <= {"", *_TRUTHS}
+    return bool(is_boolean) or any(map(_OPC_WORD.fullmatch, marks))
+
+
+def _codes(marks: list[str]) -> list[int]:
+    found = filter(re.compile(r"-?[0-9]{1,10}|0[xX][0-9a-fA-F]{1,8}").fullmatch, marks)
+    return [int(mark, 16 if "x" in mark.lower() else 10) % 2**32 for mark in found]
+
+
+def _are_good(name: str, marks: list[str], readings_vary: Callable[[], bool]) -> list[bool] | None:
+    """A verdict on each distinct mark, or None if they follow no known convention."""
+    codes, given = _codes(marks), {mark.lower() for mark in marks} - {""}
+    if given <= _TRUTHS.keys() and (not codes or re.search("(?i)valid|good|bad|questionable", name)):
+        return [not mark or _TRUTHS[mark.lower()] != bool(_NEGATED.search(name)) for mark in marks]
+    is_ua = any(code >= _UA_NOT_GOOD for code in codes)
+    is_da = any(code & 255 in _DA_GOOD for code in codes) or all(code & 255 in _DA_OTHER for code in codes)
+    # Zero alone is good to most systems and bad to OPC DA, whose readings then stand still.
+    zero_is_good = set(codes) == {0} and readings_vary()
+
+    def is_good(mark: str) -> bool | None:
+        for code in _codes([mark]):
+            return code < _UA_NOT_GOOD if is_ua else (code & 255 in _DA_GOOD or zero_is_good) if is_da else None
+        return True if _GOOD.fullmatch(mark) else False if _BAD.fullmatch(mark) or STATUS.search(mark) else None
+
+    verdicts = list(map(is_good, marks))
+    if None in verdicts:  # one unknown mark throughout says nothing against any row
+        return [True] * len(marks) if len(given) == 1 else None
+    return list(map(bool, verdicts))
+
+
+def paired_quality(names: Mapping[int, str]) -> dict[int, int]:
     """In a wide table, the position of `X.Quality` for that of each `X` or `X.Value`."""
 
     def stems(pattern: str) -> dict[str, int]:
         return {found[1]: each for each, name in names.items() if (found := re.fullmatch(pattern, name, re.IGNORECASE))}
 
-    if not (qualities := stems(r"(.+?)[\W_]+quality\W?")):
+    if not (qualities := stems(r"(.+?)[\W_]+(?:quality|status)(?:[\W_]?code)?\W?")):
         return {}
     return {each: qualities[stem] for stem, each in stems(r"(.+?)(?:[\W_]+value\W?)?").items() if stem in qualities}
 
 
-def is_marked_bad(marks: pa.Array) -> np.ndarray:
-    """Only OPC's words count in a wide table, where `quality` may also be the product's."""
-    return pc.match_substring_regex(as_text(marks), "(?i)^(bad|uncertain)").to_numpy(zero_copy_only=False)
+def vary(values: np.ndarray, series: int = 1) -> bool:
+    return pd.Series(values).nunique() > series

@@ -2,10 +2,12 @@
 
 import glob
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +25,11 @@ from .joining import join_records, refuse_overlaps
 from .records import SIZE_FIX, Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
-from .workbook import is_workbook, sheet_tables
+from .workbook import is_workbook, sheet_tables, unpack_archive
 from .zones import to_index
+
+Label = TypeVar("Label", str, Path)
+Part = Records | DataError  # an error that the other parts may settle, or excuse
 
 
 def matching_files(path: Path) -> list[Path]:
@@ -38,47 +43,61 @@ def matching_files(path: Path) -> list[Path]:
 
 
 def read_records(path: Path, options: Reading) -> Records:
-    """Read delimited text (plain or gzipped), a workbook or Parquet, told apart by content; or a glob of them."""
-    files, parts, undecided = matching_files(path), {}, {}
-    for file in files:
+    """Read delimited text, a workbook, Parquet or an archive of them, told apart by content; or a glob of them."""
+    parts, tables = _read_files({file: file for file in matching_files(path)}, options), []
+    for part in parts.values():
+        if isinstance(part, DataError):
+            raise part
+        tables.append(part)
+    return join_records(tables, [file.name for file in parts])
+
+
+def _read_files(files: Mapping[Label, Path], options: Reading, in_archive: bool = False) -> dict[Label, Part]:
+    def read(label: Label, reading: Reading) -> Part:
         try:
-            parts[file] = _read_file(file, options)
-        except OpenDateOrderError as error:
-            undecided[file] = error
+            with _naming(label):
+                return read_whole(files[label], lambda: _read_file(files[label], reading, in_archive))
+        except (OpenDateOrderError, NoTimeColumnError) as error:
+            return error
+
+    parts = {label: read(label, options) for label in files}
     # The file for the first days of a month takes the order of day and month from the others.
-    orders = {part.day_first for part in parts.values()} - {None}
-    for file, question in undecided.items():
-        if len(orders) != 1:
-            raise question
-        parts[file] = _read_file(file, options.model_copy(update={"day_first": next(iter(orders))}))
-    return join_records([parts[file] for file in files], [file.name for file in files])
+    if len(orders := {part.day_first for part in parts.values() if isinstance(part, Records)} - {None}) == 1:
+        ordered = options.model_copy(update={"day_first": orders.pop()})
+        parts |= {label: read(label, ordered) for label, part in parts.items() if isinstance(part, OpenDateOrderError)}
+    return parts
 
 
-def _read_file(path: Path, options: Reading) -> Records:
-    def read() -> Records:
-        notes: list[str] = []
-        with _naming(path), opened(path) as file:
-            if is_workbook(file):
-                return _read_workbook(file, options)
-            table = parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes)
-            return assemble(table, options, notes)
+def _read_file(path: Path, options: Reading, in_archive: bool) -> Records:
+    with opened(path) as file:
+        if not is_workbook(file):
+            notes: list[str] = []
+            return assemble(parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes), options, notes)
+        with TemporaryDirectory() as folder:
+            if not in_archive and (members := unpack_archive(file, Path(folder))) is not None:
+                return _without_notes(_read_files(dict(members), options, in_archive=True), "Unpack it, and name the one to read.")
+        sheets: dict[str, Part] = {}
+        for sheet, table, notes in sheet_tables(file, options):
+            try:
+                with _naming(label := f"Sheet '{sheet}'"):
+                    sheets[label] = assemble(table, options, notes)
+            except NoTimeColumnError as error:
+                sheets[label] = error
+        return _without_notes(sheets, "Set `sheet` to the one to read.")
 
-    return read_whole(path, read)
 
-
-def _read_workbook(file: io.BufferedReader, options: Reading) -> Records:
-    parts, passed_over = {}, {}
-    for sheet, table, notes in sheet_tables(file, options):
-        try:
-            with _naming(f"Sheet '{sheet}'"):
-                parts[f"Sheet '{sheet}'"] = assemble(table, options, notes)
-        except NoTimeColumnError as error:
-            passed_over[sheet] = error
-    if not parts:
-        raise next(iter(passed_over.values()), DataError("No sheet is visible. Name one in `sheet`."))
-    refuse_overlaps(list(parts.values()), list(parts), "Set `sheet` to the one to read.")
-    records = join_records(list(parts.values()), list(parts))
-    notes = [f"Set aside the sheet '{sheet}', which has no time column." for sheet in passed_over]
+def _without_notes(parts: Mapping[str, Part], fix: str) -> Records:
+    """The sheets of a workbook or the files of an archive, joined. Those that hold no records are passed over."""
+    tables = {label: part for label, part in parts.items() if isinstance(part, Records)}
+    tables = {label: part for label, part in tables.items() if part.values.size} or tables
+    for error in (part for part in parts.values() if isinstance(part, DataError)):
+        if not tables or isinstance(error, OpenDateOrderError):
+            raise error
+    if not tables:
+        raise DataError(f"It holds nothing that is visible. {fix}")
+    refuse_overlaps(list(tables.values()), list(tables), fix)
+    records = join_records(list(tables.values()), list(tables))
+    notes = [f"{label} was set aside, as it has no time column or no records." for label in parts if label not in tables]
     return replace(records, notes=(*records.notes, *notes))
 
 

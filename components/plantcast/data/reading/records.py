@@ -16,7 +16,8 @@ class RawTable:
     names: list[str]
     batches: Iterable[list[pa.Array]]
     decimal: str | None = None  # None: text has not shown its decimal mark
-    above: Sequence[str] = ()  # the row over the names, which may tell equal names apart
+    above: Sequence[Sequence[str]] = ()  # the rows over the names, which may tell equal names apart
+    is_ordered: bool = True  # the order of the rows is that in which they were written
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Records:
     values: pd.DataFrame
     text_tags: tuple[str, ...]
     notes: tuple[str, ...]
-    time: str = "time"  # the name of the time column
+    time: str | tuple[str, ...] = "time"  # the name of the time column, or of its parts
     day_first: bool | None = None  # the order that the dates proved
     unix: bool = False  # the times were counted from 1970, so they are UTC even with no zone
     words: dict[float, str] = field(default_factory=dict)  # by their codes, for the text tags among `values`
+    units: dict[str, str] = field(default_factory=dict)  # of the tags whose cells carried one
+    keys: tuple[str, ...] = ()  # the columns that made up the tags' names

@@ -18,7 +18,13 @@ _OFFSET = r"[-+]\d\d?:?(?:\d\d)?"
 _DATE_AND_CLOCK = (
     rf"(?i)^(?P<date>.*?)(?:(?:[ T_,]|\bat\b)+(?P<clock>{_CLOCK}) ?(?P<zone>Z|UTC|GMT|)(?P<offset>{_OFFSET}|))?$"
 )
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# How each month's name starts in English, German, Dutch, French, Spanish, Portuguese and Italian.
+_MONTHS = {
+    **{"jan": "jan|jän|ene|gen", "feb": "feb|f[eé]v", "mar": "m[aä]r|mrz|maa|mrt", "apr": "a[pbv]r"},
+    **{"may": "ma[yig]|mei", "jun": "jun|juin|giu", "jul": "jul|juil|lug", "aug": "aug|ago|ao[uû]"},
+    **{"sep": "se[pt]", "oct": "o[ckut]t", "nov": "nov", "dec": "d[eé][cz]|dic"},
+}
+_MONTH = rf"(?:{'|'.join(_MONTHS.values())})[^\W\d_]*\.?"
 # What the cells of a time column look like. They find the column; whether each is a real time shows later.
 CLOCK = re.compile(rf"(?i){_CLOCK}")
 _DAYS = (
@@ -137,7 +143,7 @@ def _counted(numbers: np.ndarray) -> tuple[np.ndarray, str]:
 
 
 def unreadable_time(cell: str) -> DataError:
-    return DataError(f"Cannot read {cell} as a time. Write it as 2024-01-31 08:00.")
+    return DataError(f"Cannot read {cell} as a time. Write it as 2024-01-31 08:00, or set `time_format`.")
 
 
 def _times_of_day(clocks: pa.Array) -> np.ndarray:
@@ -180,6 +186,10 @@ def _spelt_out(text: str) -> datetime | None:
     # The month is checked here because dateutil would read 2024-13-01 as a day in January.
     if not re.search(r"(?i)^\d{4}\D+(0?\d|1[012])\D|^\d{4}(0\d|1[012])\d\d|[a-z]{3}", text):
         return None
+    if ":" in text:  # a second time of day, or an offset that has lost its plus sign
+        return None
+    for month, starts in _MONTHS.items():
+        text = re.sub(rf"(?i)(?<![^\W\d_])(?:{starts})[^\W\d_]*", month, text)
     try:
         # Two defaults expose a year, month or day that the text does not give.
         text += "00" if len(text) == 10 and text.isdigit() else ""  # an hour with no minutes
@@ -217,7 +227,7 @@ def _in_one_order(texts: pd.Series, as_written: pa.Array, day_first: bool | None
         if by_year.notna().all() and by_year.max() - by_year.min() < days.max() - days.min():
             raise DataError(
                 f"'{as_written[0]}' may have the year first or last. "
-                "Write four-digit years or, if the year is last, set `day_first`."
+                "If it is last, set `day_first`; if it is first, set `time_format`, such as '%y.%m.%d %H:%M'."
             )
         if not (only_day | only_month).any() and (open_dates := days.notna() & (by_day != by_month)).any():
             raise OpenDateOrderError(

@@ -34,7 +34,7 @@ def frame_table(frame: pd.DataFrame, options: Reading) -> RawTable:
     check_size("The table", len(frame), frame.shape[1] - 1, SIZE_FIX)
     names = [tidy_name(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
-    time = options.time or "time"
+    time = "time" if len(options.time_columns) != 1 else options.time_columns[0]
     if not match_names([time], names) and (times := _times_in(frame.index, time)) is not None:
         names.append(time)
         columns.append(_to_arrow(times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times))
@@ -68,8 +68,9 @@ def _to_arrow(column: pd.Series | pd.Index) -> pa.Array:
 def objects_to_arrow(cells: Sequence[object]) -> pa.Array:
     """Numbers as numbers and all else as text: Arrow would give mixed dates the type and zone of the first."""
     if all(issubclass(kind, Real | Decimal | None) for kind in set(map(type, cells))):
-        return pa.array(np.array(cells, float), from_pandas=True)
-    return pa.array([None if cell is None else _as_text(cell) for cell in cells], pa.string())
+        with suppress(OverflowError, ValueError):  # an integer of hundreds of digits is text
+            return pa.array(np.array(cells, float), from_pandas=True)
+    return pa.array([None if cell is None else _as_text(cell).encode(errors="replace") for cell in cells], pa.string())
 
 
 def _as_text(cell: object) -> str:

@@ -1,10 +1,11 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel and OpenDocument workbooks, and plain zip archives."""
 
 import io
 import re
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -16,12 +17,33 @@ from .header import find_header
 from .records import RawTable
 from .typed import objects_to_arrow
 
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX|~\$)")
+_MAX_MEMBERS = 10_000
 _BATCH_ROWS = 10_000
 _CURE = "Delete stray cells far from the table, or save the sheet as CSV."
 
 
 def is_workbook(file: io.BufferedReader) -> bool:
     return file.peek().startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def unpack_archive(file: io.BufferedReader, folder: Path) -> list[tuple[str, Path]] | None:
+    """The name of each file in a zip archive, and where it now is. None if this is no archive, or is a workbook."""
+    if not (file.peek().startswith(b"PK") and zipfile.is_zipfile(file)):
+        file.seek(0)
+        return None
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                return None
+            members = [each for each in archive.infolist() if not (each.is_dir() or _HIDDEN.search(each.filename))]
+            if sum(each.file_size for each in members) > MAX_UNPACKED_BYTES or len(members) > _MAX_MEMBERS:
+                raise DataError(f"It holds over {MAX_UNPACKED_BYTES:,} bytes or {_MAX_MEMBERS:,} files. Unpack it.")
+            return [(each.filename, Path(archive.extract(each, folder))) for each in members]
+    except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
+        raise DataError(f"The archive is damaged or has a password ({error}). Unpack it.") from None
+    finally:
+        file.seek(0)
 
 
 def sheet_tables(file: io.BufferedReader, options: Reading) -> Iterator[tuple[str, RawTable, list[str]]]:
@@ -38,14 +60,13 @@ def sheet_tables(file: io.BufferedReader, options: Reading) -> Iterator[tuple[st
         if options.sheet and not (names := list(match_names([options.sheet], book.sheet_names).values())):
             raise DataError(f"There is no sheet '{options.sheet}'. {suggest(options.sheet, book.sheet_names)}")
         for name in names:
-            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-            header = find_header(([_shown(cell) for cell in row] for row in rows), options.time)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=not options.header_row)
+            header = find_header(([_shown(cell) for cell in row] for row in rows), options)
             batches = _batches(islice(rows, header.body, None)) if header.names else []
             yield name, RawTable(header.names, batches, above=header.above), header.notes()
     except (CalamineError, zipfile.BadZipFile) as error:
         raise DataError(
-            f"This is no readable workbook ({error}): it is truncated, has a password, or is an archive. "
-            "Save it again or unpack it."
+            f"This is no readable workbook ({error}): it is truncated or has a password. Save it again."
         ) from error
 
 

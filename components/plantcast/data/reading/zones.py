@@ -10,7 +10,7 @@ from ...utils.names import listing
 from .times import Stamps
 
 
-def to_index(stamps: Stamps, timezone: str | None, notes: list[str]) -> pd.DatetimeIndex:
+def to_index(stamps: Stamps, timezone: str | None, notes: list[str], is_ordered: bool = True) -> pd.DatetimeIndex:
     """Readable stamps in file order as an index, with NaT for a local time that never was."""
     clock = pd.DatetimeIndex(stamps.clock, name="time")
     if timezone is None:
@@ -23,11 +23,11 @@ def to_index(stamps: Stamps, timezone: str | None, notes: list[str]) -> pd.Datet
         return clock.tz_localize("UTC")
     zone = ZoneInfo(timezone)
     moments = stamps.clock.copy()
-    moments[~stamps.is_utc] = _localised(clock[~stamps.is_utc], zone, notes).tz_convert(None)
+    moments[~stamps.is_utc] = _localised(clock[~stamps.is_utc], zone, notes, is_ordered).tz_convert(None)
     return pd.DatetimeIndex(moments, name="time").tz_localize("UTC").tz_convert(zone)
 
 
-def _localised(clock: pd.DatetimeIndex, zone: ZoneInfo, notes: list[str]) -> pd.DatetimeIndex:
+def _localised(clock: pd.DatetimeIndex, zone: ZoneInfo, notes: list[str], is_ordered: bool) -> pd.DatetimeIndex:
     local = clock.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
     if not local.hasnans:
         return local
@@ -36,6 +36,12 @@ def _localised(clock: pd.DatetimeIndex, zone: ZoneInfo, notes: list[str]) -> pd.
     if skipped.any():
         notes.append(f"Set aside times that do not exist in {zone}: {listing(clock[skipped], 3)}.")
     repeated = np.flatnonzero(local.isna() & ~skipped)
+    if len(repeated) and not is_ordered:
+        notes.append(
+            f"Set aside the hour that the clock change repeats, from {clock[repeated].min()}, as the rows come in no "
+            "fixed order. To keep it, give the table a primary key, or end a `query` with ORDER BY."
+        )
+        return local
     if len(repeated):
         steps = np.diff(local.dropna().asi8)
         forward, backward = (steps > 0).sum(), (steps < 0).sum()
