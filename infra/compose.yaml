@@ -78,6 +78,7 @@ services:
       PREFECT_DATABASE_PASSWORD: ${PREFECT_DATABASE_PASSWORD:?run infra/passwords.py}
       PREFECT_PASSWORD: ${PREFECT_PASSWORD:?run infra/passwords.py}
     ports: ["127.0.0.1:4200:4200"]
+    volumes: [prefect:/home/plantcast]  # its leases, without which a restart would leave an area locked
     healthcheck:
       <<: *patience
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:4200/api/health')"]
@@ -104,5 +105,6 @@ networks:
 
 volumes:
   postgres:
+  prefect:
   s3:
   worker:

@@ -44,7 +44,7 @@ def embedded_server(port: int = 0, with_ui: bool = False) -> Iterator[str]:
             # By default any web page in the user's browser could call it.
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"{address},{address.replace('127.0.0.1', 'localhost')}",
             # Prefect's own default does not quote the path.
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{quote(str(home() / 'prefect' / 'prefect.db'))}",
+            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{quote(str(home()))}/prefect/prefect.db",
             "PREFECT_SERVER_UI_ENABLED": str(with_ui),
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",

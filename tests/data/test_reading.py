@@ -93,7 +93,6 @@ REFUSALS = {
     "comma either way": ('time,a\n2024-01-01,"1,234"\n', "`decimal`"),
     "point either way": ("time;a\n2024-01-01;1.234\n", "`decimal`"),
     "marks mixed": ("time;a;b\n2024-01-01;2,5;1.5\n2024-01-02;1,250;2.5\n", "`decimal`"),
-    "a key beside several tags": ("time,line,a,b\n2024-01-01,x,1,2\n2024-01-01,y,3,4\n", "`tag` and `value`"),
     "spaces as separators": ("time\n2024-01-01  1  2\n", "Cannot read"),
     "no header": ("".join(ROWS), "Put a header"),
     "cut workbook": (b"PK\x03\x04" + bytes(99), "no readable workbook"),

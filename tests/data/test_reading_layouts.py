@@ -126,8 +126,8 @@ def test_unknown_quality_codes_are_asked_about(read):
 
 def test_a_long_table_with_two_keys_is_not_averaged(read):
     rows = [f"{ONE},{place},{tag},{value}\n" for value, (place, tag) in enumerate(["xa", "xb", "ya", "yb"])]
-    with pytest.raises(DataError, match="another column"):
-        read("time,place,tag,value\n" + "".join(rows))
+    values = read("time,place,tag,value\n" + "".join(rows)).values
+    assert values.iloc[0].to_dict() == {"x a": 0, "x b": 1, "y a": 2, "y b": 3}
 
 
 def test_each_long_tag_passes_the_repeated_hour_in_its_own_order(read):

@@ -68,7 +68,11 @@ def _size_in_full(root: yaml.Node) -> int:
             return 1
         return 1 + sum(map(size, chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value))
 
-    top = {str(key.value): node for key, node in root.value if isinstance(key, yaml.ScalarNode)} if isinstance(root, yaml.MappingNode) else {}
+    top = (
+        {str(key.value): node for key, node in root.value if isinstance(key, yaml.ScalarNode)}
+        if isinstance(root, yaml.MappingNode)
+        else {}
+    )
     return size(root) + (size(top["defaults"]) * len(top["areas"].value) if {"defaults", "areas"} <= top.keys() else 0)
 
 

@@ -48,9 +48,7 @@ def draft_plant(
     step = infer_step(max((part.values for part in sources.values()), key=len))
     settings = {key: value for key, value in options.model_dump().items() if value not in (None, ())}
     settings |= {"time": records.time}
-    shared = {
-        key: settings.pop(key) for key in AreaReading.model_fields if key in settings
-    }
+    shared = {key: settings.pop(key) for key in AreaReading.model_fields if key in settings}
     blocks = [
         {"path": os.path.relpath(source.absolute().parent.resolve() / source.name, path.resolve().parent)}
         | ({"time": part.time} if part.time != records.time else {})
@@ -67,12 +65,12 @@ def draft_plant(
         _key("targets", roles["targets"], "the tags to forecast and score"),
         _key("controls", roles["controls"], "the tags that you plan, so they are known over the horizon"),
         _key("ignore", [tag for tag in useless if tag not in named], "see the findings below"),
-        *([_key("tags", {tag: {"unit": unit} for tag, unit in records.units.items()})] if records.units else []),
         "# Also optional:",
         "# known: []  # known ahead, but not yours to set",
         *([] if options.timezone else ["# timezone: Europe/Berlin  # where local times cross a clock change"]),
         "# missing: [-9999]  # every number that stands for a failed reading, in place of those found",
-        "# tags:",
+        "tags:" if records.units else "# tags:",
+        *(f"  {_yaml(tag)}: {_yaml({'unit': unit})}" for tag, unit in records.units.items()),
         "#   NAME: {unit: g/L, limits: [0, 100], delay: 8h}  # delay: until the lab reports a sample",
     ]
     summary = f"{len(values):,} records from {values.index[0]} to {values.index[-1]}. Tags, with their ranges:"

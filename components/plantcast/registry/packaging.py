@@ -49,7 +49,11 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
             signature=_signature(),
             # A local tag such as +cpu is on no public index.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
-            metadata={"format_version": FORMAT_VERSION, "history_wanted": forecaster.history, "tags": list(forecaster.schema.source_tags)},
+            metadata={
+                "format_version": FORMAT_VERSION,
+                "history_wanted": forecaster.history,
+                "tags": list(forecaster.schema.source_tags),
+            },
         )
     if isinstance(stored := run.store.artifacts(logged.artifact_location), LocalArtifactRepository):
         flush_to_disk(Path(stored.artifact_dir))

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
+import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel, PythonModelContext
@@ -44,7 +45,11 @@ class PlantcastModel(PythonModel):
             {key: bool((params or {}).get(key)) for key in ("hold", "extrapolate")},
         )
         try:
-            table, notes = self.model.forecast(at=origin, records=model_input, plan_in_records=True, **options)
+            records = pd.DataFrame(model_input)  # with no input schema, MLflow passes lists and dicts on as they are
+        except ValueError as error:
+            raise MlflowException.invalid_parameter_value(f"The input is no table: {error}.") from None
+        try:
+            table, notes = self.model.forecast(at=origin, records=records, plan_in_records=True, **options)
         except self._user_error as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         table = self._with_text_times(table)

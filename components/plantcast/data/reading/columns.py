@@ -19,7 +19,9 @@ from .times import CLOCK, DATE, MIDNIGHT, is_counted_time
 
 _SAMPLE_ROWS = 50
 _NO_DATE = re.compile(r"0?0\.|\d+\.00|.*\.00$|(1[3-9]|2\d)\.(1[3-9]|[2-5]\d)")
-_CLOCK_NAME = re.compile(r"(?i)(local\W?|utc\W?)?(time|zeit|uhrzeit|hora|heure|tijd|hhmm(ss)?)(\W*(utc|local|of day)\W?)?")
+_CLOCK_NAME = re.compile(
+    r"(?i)(local\W?|utc\W?)?(time|zeit|uhrzeit|hora|heure|tijd|hhmm(ss)?)(\W*(utc|local|of day)\W?)?"
+)
 _TIME_NAME = re.compile(
     r"(?i)(?!.*(zone|range|interval|step|:$))(.*[\W_])?"
     r"(date|time|ts|stamp|epoch|unix|datum|zeit|uhrzeit|fecha|hora|heure|horodat|tijd|czas|дата|время|时间|時間|日期|日時|日付|時刻)"
@@ -48,7 +50,9 @@ def is_time_name(name: str) -> bool:
     return len(name) < 40 and bool(_TIME_NAME.fullmatch(name))
 
 
-def find_blocks(names: list[str], above: Sequence[Sequence[str]], columns: list[pa.Array], options: Reading) -> list[Block]:
+def find_blocks(
+    names: list[str], above: Sequence[Sequence[str]], columns: list[pa.Array], options: Reading
+) -> list[Block]:
     """`columns` are the first cells under `names`."""
 
     @cache
@@ -74,8 +78,8 @@ def find_blocks(names: list[str], above: Sequence[Sequence[str]], columns: list[
     dates = [each for each in dates if each not in clocks]
     clocks += [each for each, name in enumerate(names) if name.casefold() in ("hour", "hr")]
     if (parts := _parts_of_time(names, options)) and (options.time_columns[1:] or not dates):
-        tags = _told_apart({each: name for each, name in enumerate(names) if each not in parts[0]}, above)
-        return [Block(*parts, tags)]
+        others = {each: name for each, name in enumerate(names) if each not in parts[0]}
+        return [Block(*parts, _told_apart(others, above))]
     time = listing(options.time_columns)
     named = match_names([time, "time"] if time else [], names)
     if named:
@@ -90,10 +94,19 @@ def find_blocks(names: list[str], above: Sequence[Sequence[str]], columns: list[
             raise NoTimeColumnError(f"{cause} {hint} {HOW_TO_SAY} If it counts seconds, set `start` too.")
         first = found[0]
         # A sheet of notes may have a heading that sounds like a time, with no time under it.
-        if first not in (*dates, *clocks) and sample(first) and not any(re.match(r"\w{0,9}\W{0,2}\d", each) for each in sample(first)):
+        if (
+            first not in (*dates, *clocks)
+            and sample(first)
+            and not any(re.match(r"\w{0,9}\W{0,2}\d", each) for each in sample(first))
+        ):
             raise NoTimeColumnError(f"No column holds dates. {HOW_TO_SAY}")
-    if (first in clocks or (first not in dates and _CLOCK_NAME.fullmatch(names[first]) and not is_counted_time(sample(first)))) and not options.start and (
-        days := dates or [each for each in (first - 1,) if each >= 0 and is_counted_time(sample(each))]
+    if (
+        (
+            first in clocks
+            or (first not in dates and _CLOCK_NAME.fullmatch(names[first]) and not is_counted_time(sample(first)))
+        )
+        and not options.start
+        and (days := dates or [each for each in (first - 1,) if each >= 0 and is_counted_time(sample(each))])
     ):
         clocks, first = [first, *clocks], min(days, key=lambda each: abs(each - first + 0.1))
 

@@ -40,12 +40,18 @@ def database_table(address: str, table: str | None, query: str | None) -> Iterat
                 connection.exec_driver_sql(_READ_ONLY[backend])
             streaming = {"stream_results": True, "no_parameters": True}
             if query:
-                result, is_ordered = connection.exec_driver_sql(query, execution_options=streaming), bool(re.search(r"(?i)order\s+by", query))
+                result, is_ordered = (
+                    connection.exec_driver_sql(query, execution_options=streaming),
+                    bool(re.search(r"(?i)order\s+by", query)),
+                )
             else:
                 schema, _, name = str(table).rpartition(".")
                 keys = _primary_key(connection, name, schema or None) if backend != "sqlite" else []
                 rows = sql.select(sql.text("*")).select_from(sql.table(name, schema=schema or None))
-                result, is_ordered = connection.execute(rows.order_by(*map(sql.column, keys)), execution_options=streaming), bool(keys)
+                result, is_ordered = (
+                    connection.execute(rows.order_by(*map(sql.column, keys)), execution_options=streaming),
+                    bool(keys),
+                )
             is_ordered |= backend == "sqlite"  # which keeps rows in the order of their insertion
             with result:
                 batches = (

@@ -16,7 +16,7 @@ _LONGEST_LINE = 1 << 20
 _LINES_IN_A_CELL = 100
 _ENCODING_SAMPLE = 1 << 16
 # A header is too little text to choose among more; `encoding` names any other.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "gb18030", "cp932"]
 
 
 @contextmanager
@@ -55,17 +55,14 @@ def text_blocks(file: io.BufferedReader, declared: str | None, notes: list[str])
 
 
 def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    # The sample must not end inside a character: whole lines, in whole pairs of bytes for UTF-16.
-    sample = stream.read(_ENCODING_SAMPLE) + stream.readline(_LONGEST_LINE)
-    sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
-    if not sample.strip():
-        raise DataError("The file is empty. Export it again.")
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1).best()
-    if match is None or "\0" in str(match):
+    # Rows of plain numbers would drown the few letters that tell.
+    lines = (stream.read(_ENCODING_SAMPLE) + stream.readline(_LONGEST_LINE)).splitlines(keepends=True)
+    sample = b"".join(line for line in lines if not line.isascii() or b"\0" in line)
+    if not (encoding := detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]):
         raise DataError("This is not text, Excel or Parquet. Save it as CSV in UTF-8, or set `encoding`.")
-    return match.encoding
+    return encoding
 
 
 def _rest_of_record(text: io.TextIOWrapper, block: str) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...config import Reading
 from ...utils.names import match_names
 from .columns import is_time_name, tidy_name
-from .times import DATE
+from .times import CLOCK, DATE
 
 NO_HEADER = "No row names the columns. Put a header above the records, or set `header_row` to its row."
 _MAX_ROWS = 200
@@ -54,7 +54,8 @@ def find_header(cells: Iterable[Iterable[object]], options: Reading) -> Header:
         is_wide = 2 * words[number] >= most
         is_named = bool(match_names(options.time_columns, row)) and (is_wide or number + 1 in dated)
         over_times = [row[place] for place in times if place < len(row)] if times else row
-        names_time = (is_wide or number + 1 in dated) and any(map(is_time_name, over_times))
+        is_setting = len(row) > 1 and bool(DATE.fullmatch(row[1]) or CLOCK.fullmatch(row[1]))  # "Date, 2024-03-14"
+        names_time = (is_wide or number + 1 in dated) and any(map(is_time_name, over_times)) and not is_setting
         has_names = is_wide and _words(others) > 0
         return is_named, names_time, has_names, has_names and number >= last_blank, _words(others)
 
@@ -88,7 +89,7 @@ def _first_rows(cells: Iterable[Iterable[object]], skipped: int) -> tuple[list[l
             break
     counts = Counter(place for each in dates for place in each)
     numeric = sum(2 * _words(row) < sum(map(bool, row)) for row in rows)
-    least = max(max(counts.values(), default=0), numeric) / 4
+    least = max(max(counts.values(), default=0) / 4, numeric / 4, min(numeric, 2))
     return rows, [{place for place in each if counts[place] >= least} for each in dates]
 
 

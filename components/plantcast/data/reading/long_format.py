@@ -86,7 +86,9 @@ def find_layout(
         if tags[each].is_text() or not np.nanmax(numbers(each) % 1, initial=0)
     }
     keys = [as_text(cells) for each in named if (cells := column(each)) is not None]
-    found = _further_keys(tags, candidates, keys, times, [numbers(each) for each in values[-8:] if each not in candidates])
+    found = _further_keys(
+        tags, candidates, keys, times, [numbers(each) for each in values[-8:] if each not in candidates]
+    )
     # A key that is blank for most tags qualifies a name, as in "Nitrate as N". Any other says whose it is.
     after = [each for each in found if named and "" in as_text(candidates[each]).unique().to_pylist()]
     ordered = [each for each in found if each not in after] + named + after
@@ -109,14 +111,17 @@ def _further_keys(
     # A row that only repeats another is no second series.
     kept = ~np.isnat(times)
     if (is_repeat := rows.duplicated(keep=False).to_numpy()).any() and readings:
-        kept[is_repeat] &= ~rows[is_repeat].assign(**{str(n): each[is_repeat] for n, each in enumerate(readings)}).duplicated()
+        kept[is_repeat] &= (
+            ~rows[is_repeat].assign(**{str(n): each[is_repeat] for n, each in enumerate(readings)}).duplicated()
+        )
     for each in sorted(candidates, key=lambda each: (not may_be_key(tags[each].name), not tags[each].is_text())):
         name, is_text = tags[each].name, tags[each].is_text()
         is_named = may_be_key(name) and (is_text or bool(_IDENTIFIER.search(name)))
         if not (is_text or is_repeat.any() or is_named):
             continue
         before, after = rows[kept], rows.assign(series=_split(rows["series"], candidates[each]))[kept]
-        if not before["series"].nunique() < after["series"].nunique() <= min(_MAX_SERIES, len(after) / 1.5 + 1):
+        most = min(_MAX_SERIES, len(after) / 1.5 + 2 if is_text or is_named else len(after) / 4)
+        if not before["series"].nunique() < after["series"].nunique() <= most:
             continue
         split = after.groupby(before["series"])["series"].transform("nunique") > 1
         repeats, left = before[split].duplicated().sum(), after[split].duplicated().sum()
@@ -148,7 +153,9 @@ def _are_blended(before: pd.DataFrame, after: pd.DataFrame, readings: list[np.nd
 
 def is_system_row(names: pa.Array) -> np.ndarray:
     words = as_text(names).dictionary_encode()
-    return np.array([bool(_SYSTEM_ROW.fullmatch(name)) for name in words.dictionary.to_pylist()], bool)[words.indices.to_numpy()]
+    return np.array([bool(_SYSTEM_ROW.fullmatch(name)) for name in words.dictionary.to_pylist()], bool)[
+        words.indices.to_numpy()
+    ]
 
 
 def series_names(keys: list[pa.Array]) -> tuple[np.ndarray, list[str]]:
@@ -159,7 +166,9 @@ def series_names(keys: list[pa.Array]) -> tuple[np.ndarray, list[str]]:
         series[:] = _split(series, cells)
     first = np.unique(series, return_index=True)[1]
     check_size("The table", 0, len(first), SIZE_FIX)
-    spellings = [tidy_name(" ".join(each)) for each in zip(*(cells.take(first).to_pylist() for cells in words), strict=True)]
+    spellings = [
+        tidy_name(" ".join(each)) for each in zip(*(cells.take(first).to_pylist() for cells in words), strict=True)
+    ]
     numbers, names = pd.Index(spellings, dtype=object).factorize()
     return numbers[series], list(names)
 

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from ...errors import DataError
@@ -37,7 +36,9 @@ def bad_rows(
     distinct = {name: each.dictionary.to_pylist() for name, each in marks.items()}
     if declared:
         listed = [name for name, each in distinct.items() if match_names(each, declared)] or list(marks)[:1]
-        verdicts = {name: [not each or bool(match_names([each], declared)) for each in distinct[name]] for name in listed}
+        verdicts = {
+            name: [not each or bool(match_names([each], declared)) for each in distinct[name]] for name in listed
+        }
     else:
         # Some historians put codes of their own, in which 0 is good, beside OPC's.
         opc = [name for name, each in distinct.items() if "opc" in name.lower() and _codes(each)]
@@ -62,7 +63,9 @@ def holds_quality(name: str, cells: pa.Array) -> bool:
     codes = _codes(marks)
     if codes and len(codes) == len(set(marks) - {""}) and any(code > 1 for code in codes):
         is_opc = all(code & 255 in _DA_GOOD or code & 252 in _DA_OTHER or code >= _UA_NOT_GOOD for code in codes)
-        return is_opc and (any(code >= 192 for code in codes) or (len(codes) < 3 and not any(code % 4 for code in codes)))
+        return is_opc and (
+            any(code >= 192 for code in codes) or (len(codes) < 3 and not any(code % 4 for code in codes))
+        )
     is_boolean = re.search("(?i)valid|good|bad", name) and {mark.lower() for mark in marks} <= {"", *_TRUTHS}
     return bool(is_boolean) or any(map(_OPC_WORD.fullmatch, marks))
 
@@ -102,7 +105,3 @@ def paired_quality(names: Mapping[int, str]) -> dict[int, int]:
     if not (qualities := stems(r"(.+?)[\W_]+(?:quality|status)(?:[\W_]?code)?\W?")):
         return {}
     return {each: qualities[stem] for stem, each in stems(r"(.+?)(?:[\W_]+value\W?)?").items() if stem in qualities}
-
-
-def vary(values: np.ndarray, series: int = 1) -> bool:
-    return pd.Series(values).nunique() > series

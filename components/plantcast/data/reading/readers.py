@@ -1,7 +1,6 @@
 """Reading files of records, a database, a DataFrame, a list of times, one time."""
 
 import glob
-import io
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -72,10 +71,14 @@ def _read_file(path: Path, options: Reading, in_archive: bool) -> Records:
     with opened(path) as file:
         if not is_workbook(file):
             notes: list[str] = []
-            return assemble(parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes), options, notes)
+            return assemble(
+                parquet_table(file) if is_parquet(file) else delimited_table(file, options, notes), options, notes
+            )
         with TemporaryDirectory() as folder:
             if not in_archive and (members := unpack_archive(file, Path(folder))) is not None:
-                return _without_notes(_read_files(dict(members), options, in_archive=True), "Unpack it, and name the one to read.")
+                return _without_notes(
+                    _read_files(dict(members), options, in_archive=True), "Unpack it, and name the one to read."
+                )
         sheets: dict[str, Part] = {}
         for sheet, table, notes in sheet_tables(file, options):
             try:
@@ -97,7 +100,9 @@ def _without_notes(parts: Mapping[str, Part], fix: str) -> Records:
         raise DataError(f"It holds nothing that is visible. {fix}")
     refuse_overlaps(list(tables.values()), list(tables), fix)
     records = join_records(list(tables.values()), list(tables))
-    notes = [f"{label} was set aside, as it has no time column or no records." for label in parts if label not in tables]
+    notes = [
+        f"{label} was set aside, as it has no time column or no records." for label in parts if label not in tables
+    ]
     return replace(records, notes=(*records.notes, *notes))
 
 

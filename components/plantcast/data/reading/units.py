@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
-WITH_UNIT = re.compile(r"(?P<number>[-+]?[\d.,]*\d)(?: |(?=[%°])|(?<=[.,]\d)|(?<=[.,]\d\d))(?P<unit>[%°]?[^\W\d][\w/°]{0,9}|[%°])")
+WITH_UNIT = re.compile(
+    r"(?P<number>[-+]?[\d.,]*\d)(?: |(?=[%°])|(?<=[.,]\d)|(?<=[.,]\d\d))(?P<unit>[%°]?[^\W\d][\w/°]{0,9}|[%°])"
+)
 _PREFIXES = {"": 1.0, "µ": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9}
 
 

@@ -60,7 +60,9 @@ def sheet_tables(file: io.BufferedReader, options: Reading) -> Iterator[tuple[st
         if options.sheet and not (names := list(match_names([options.sheet], book.sheet_names).values())):
             raise DataError(f"There is no sheet '{options.sheet}'. {suggest(options.sheet, book.sheet_names)}")
         for name in names:
-            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=not options.header_row)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=not options.header_row
+            )
             header = find_header(([_shown(cell) for cell in row] for row in rows), options)
             batches = _batches(islice(rows, header.body, None)) if header.names else []
             yield name, RawTable(header.names, batches, above=header.above), header.notes()

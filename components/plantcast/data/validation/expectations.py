@@ -85,7 +85,9 @@ def _context(output: Path | None) -> Any:
         "show_how_to_buttons": False,
         "store_backend": {
             "class_name": "TupleFilesystemStoreBackend",
-            "base_directory": str((output or Path()).absolute() / "data_docs").replace("$", r"\$"),  # or it is a variable
+            "base_directory": str((output or Path()).absolute() / "data_docs").replace(
+                "$", r"\$"
+            ),  # or it is a variable
         },
         "site_index_builder": {"class_name": "DefaultSiteIndexBuilder"},
     }
