@@ -11,6 +11,7 @@ from plantcast_flows.prefect_api import embedded_server
 from plants import fit, forget_servers, tank
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile("fuzz", deadline=None, max_examples=3000, database=None)
 settings.load_profile("quick")
 forget_servers()
 

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,7 @@ def test_tag_names_that_yaml_would_convert_stay_text(tmp_path):
         ({"area": AREA.replace("1D", "daily")}, "'daily' is not a step"),
         ({"area": AREA.replace("60", "0")}, "horizon"),
         ({"area": AREA.replace("    source: data/a.csv\n", "")}, "areas.a.source is required"),
+        ({"extra": "    schedule: {train: 0 2 * * 5L}\n"}, "not a cron schedule"),
         ({"name": "a/b"}, "a name goes into MLflow"),
     ],
 )
@@ -65,6 +67,29 @@ def test_a_mistake_is_named(tmp_path, change, message):
     with pytest.raises(ConfigError) as error:
         load(tmp_path, **change)
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "cron", ["0 2 * * SAT-SUN", "0 22-6 * * *", "0 2 L * *", "0 2 * * L5", "0 2 * * 5L", "R 2 * * *"]
+)
+def test_a_cron_schedule_loads_if_prefect_takes_it(tmp_path, cron):
+    from prefect.client.schemas.schedules import CronSchedule
+
+    def is_taken(attempt):
+        with suppress(ValueError, ConfigError):
+            return bool(attempt())
+        return False
+
+    ours = is_taken(lambda: load(tmp_path, f"    schedule: {{train: '{cron}'}}\n"))
+    assert ours == is_taken(lambda: CronSchedule(cron=cron))
+
+
+def test_aliases_that_multiply_are_refused(tmp_path):
+    tags = ", ".join(f"t{number}: *rules" for number in range(2000))
+    top = f"defaults:\n  tags: {{first: &rules {{unit: m}}, {tags}}}\n"
+    areas = "".join(f"  b{number}: *area\n" for number in range(2000))
+    with pytest.raises(ConfigError, match="over 1,000,000 values"):
+        load(tmp_path, areas, area="    &area\n" + AREA, top=top)
 
 
 def test_an_unknown_area_suggests_the_nearest(tmp_path):

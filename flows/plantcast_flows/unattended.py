@@ -3,17 +3,13 @@
 Deployments that are stored in Prefect name this module and its functions.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
-from filelock import FileLock
 from prefect import flow
-from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
-from prefect.concurrency.sync import concurrency
 from prefect.deployments.runner import RunnerDeployment
-from prefect.exceptions import ObjectAlreadyExists, PrefectHTTPStatusError
 from prefect.schedules import Cron
 from prefect.states import Completed, Failed, State
 from prefect.types.entrypoint import EntrypointType
@@ -25,8 +21,8 @@ from plantcast.data.reading import wait_for_writers
 from plantcast.data.sources import source_files
 from plantcast.errors import TrainingError
 from plantcast.forecaster.forecaster import FORECAST_COLUMNS
-from plantcast.utils.settings import Settings, home
 
+from .area_lock import area_lock
 from .environment import silence_libraries
 from .reporting import emit, publish, slug, version_link
 from .terminal import say
@@ -35,7 +31,6 @@ ALARM = "Alarm"  # the name of the state in which a monitoring run with an alarm
 Rows = list[list[object]]
 # A run that falls due while the last one is still going is dropped, so that no backlog builds up.
 _ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-_LEASE_SECONDS = 120  # how long a killed run holds up the next
 
 
 @flow(name="plantcast-scheduled-train", persist_result=False)
@@ -131,18 +126,3 @@ def deployments(areas: list[PlantArea]) -> list[RunnerDeployment]:
         for area in areas
         for job, cron in area.config.schedule.crons().items()
     ]
-
-
-@contextmanager
-def area_lock(model_name: str) -> Iterator[None]:
-    """Waits until no other run of the area is going, on this machine or on any worker of a team's server."""
-    name = f"plantcast-{slug(model_name)}"
-    if Settings().embedded_api:
-        # An embedded server may stop with its client, and would then never free the slot.
-        with FileLock(home() / f"{name}.turn.lock"):
-            yield
-        return
-    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists, PrefectHTTPStatusError):
-        client.upsert_global_concurrency_limit_by_name(name, 1)  # another run may create it at the same moment
-    with concurrency(name, strict=True, lease_duration=_LEASE_SECONDS):
-        yield

@@ -55,3 +55,32 @@ def test_spaces_round_names():
     values = read("openmv_distillation_tower.csv", time="date")
     assert values.shape == (253, 27)
     assert values.index[[0, -1]].strftime("%F").tolist() == ["2000-08-21", "2003-02-04"]
+
+
+SMALL = {  # rows, tags, and the first tag's mean
+    "cems.csv": (24, 4, 79.2167),
+    "details_sheet.xlsx": (24, 2, 12.5),
+    "device_rows_above_names.csv": (24, 3, 79.2167),
+    "device_rows_same_units.csv": (24, 3, 79.2167),
+    "entity_state_two_sensors.csv": (48, 2, 79.2167),
+    "german_month.csv": (24, 2, 79.2167),
+    "grafana_scaled_units.csv": (24, 2, 1003.5),
+    "grafana_units.csv": (24, 2, 79.2167),
+    "influx_annotated.csv": (24, 1, 79.2167),
+    "influx_two_key_columns.csv": (12, 4, 79.8042),
+    "lab_same_name_two_bases.csv": (12, 4, 7.275),
+    "long_subsecond_repeats.csv": (24, 2, 79.2167),
+    "recorder_min_max.txt": (24, 4, 79.2167),
+    "title_taken_as_header.csv": (24, 4, 79.2167),
+    "title_taken_as_header.xlsx": (24, 4, 79.2167),
+    "wonderware.csv": (24, 2, 79.2167),
+    "year_month_day_hour.csv": (24, 3, 12.5),
+    "yyyymmdd_hhmmss.txt": (24, 2, 79.2167),
+    "zipped.zip": (24, 2, 79.2167),
+}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_small_exports(name):
+    values = read(f"small/{name}")
+    assert (*values.shape, values.iloc[:, 0].mean()) == pytest.approx(SMALL[name], abs=1e-4)

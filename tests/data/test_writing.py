@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
@@ -19,6 +22,19 @@ def test_an_input_is_never_the_output(tmp_path):
     (tmp_path / "data.csv").write_text("time")
     with pytest.raises(ConfigError, match="would be overwritten"):
         check_output(tmp_path / "." / "data.csv", [None, tmp_path / "data.csv"])
+
+
+def test_a_database_is_never_the_output(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "historian.db")) as database:
+        database.execute("create table history (time)")
+    with pytest.raises(ConfigError, match="SQLite database"):
+        check_output(tmp_path / "historian.db", [])
+
+
+def test_a_replaced_output_keeps_its_mode(tmp_path):
+    (out := tmp_path / "out.csv").touch(0o600)
+    write_csv(pd.DataFrame({"value": [1]}), out)
+    assert (out.stat().st_mode & 0o777, out.read_text()) == (0o600, "value\n1\n")
 
 
 def test_an_output_that_a_source_pattern_would_take_in_is_refused(tmp_path):

@@ -5,13 +5,22 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plantcast.errors import without_credentials
+from plantcast.errors import StoreError, without_credentials
 from plantcast.registry.store import Store
 from plantcast.registry.versions import RegisteredModel
+from plantcast.utils import settings
 from plants import cli, cli_environment, tank, write_plant
 
 
-def test_two_runs_at_once_on_a_new_home(home, tmp_path):
+def test_the_home_is_closed_to_other_users(home):
+    assert settings.home().stat().st_mode & 0o077 == 0
+    (home / "mlflow.db").touch()
+    home.chmod(0o755)
+    assert settings.home().stat().st_mode & 0o777 == 0o750
+
+
+def test_two_runs_at_once_on_a_new_home_with_an_awkward_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLANTCAST_HOME", str(home := tmp_path / "Müller $x a%20b?c"))
     plant_file = write_plant(tmp_path, {"a": tank(500)}, search={"trials": 1})
     ends = ["2024-01-20", "2024-01-21"]
     with ThreadPoolExecutor() as pool:
@@ -21,6 +30,11 @@ def test_two_runs_at_once_on_a_new_home(home, tmp_path):
     assert sorted(int(each.version) for each in store.client.search_model_versions()) == [1, 2]
     assert RegisteredModel(store, "works-a").aliases() == {"challenger": 2}
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
+    assert (home / "prefect" / "prefect.db").exists() and [each for each in tmp_path.glob("M*")] == [home]
+
+    store.client.delete_experiment(experiment := store.experiment("works"))
+    with pytest.raises(StoreError, match=f"mlflow experiments restore --experiment-id {experiment}"):
+        store.experiment("works")
 
 
 def test_the_embedded_prefect_outlives_a_broken_first_start_and_needs_its_password(home):

@@ -16,10 +16,10 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from plantcast.app.training import Outcome, train_areas
 from plantcast.training.pipeline import Runner
 from plantcast_flows import unattended
+from plantcast_flows.area_lock import area_lock
 from plantcast_flows.prefect_api import embedded_server, wait_for_history
 from plantcast_flows.reporting import emit
 from plantcast_flows.train import publish_outcomes
-from plantcast_flows.unattended import area_lock
 from plants import HORIZON, cli, cli_environment
 from production import BRIEF_KEEP_ALIVE, PINNED, RECORDS, running, strong, wait_until, weak, works  # noqa: F401
 
@@ -142,6 +142,25 @@ def test_runs_of_one_area_take_turns(api, works, monkeypatch, embedded):
             same = pool.submit(take, works.name)
             assert pool.submit(take, f"{works.name}2").result() and not same.done()
         assert same.result()
+
+
+def test_a_slot_that_a_restart_stranded_is_freed_and_one_in_use_is_not(api, monkeypatch):
+    monkeypatch.setattr("plantcast_flows.area_lock._HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr("plantcast_flows.area_lock._SILENT_SECONDS", 2)
+    api.post("/v2/concurrency_limits/", json={"name": "plantcast-stranded", "limit": 1, "active_slots": 1})
+    order = []
+
+    def run(label, seconds):
+        with temporary_settings({PREFECT_API_URL: str(api.base_url)}), area_lock("stranded"):
+            order.append(label)
+            time.sleep(seconds)
+            order.append(label)
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(run, "first", 3)
+        wait_until(lambda: order or first.done())
+        run("second", 0)
+    assert order == ["first", "first", "second", "second"]
 
 
 def test_the_work_pool_file_deploys(api, works):

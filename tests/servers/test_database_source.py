@@ -43,6 +43,17 @@ def test_a_long_query(schema):
     pd.testing.assert_frame_equal(values, RECORDS, check_freq=False)
 
 
+def test_the_repeated_hour_needs_rows_in_a_fixed_order(schema):
+    local = RECORDS.tz_localize(None).reset_index()
+    with sql.create_engine(os.environ[VARIABLE], poolclass=sql.NullPool).begin() as connection:
+        for name in ("keyed", "unkeyed"):
+            local.to_sql(name, connection, schema=schema, index_label="id")
+            connection.exec_driver_sql(f"UPDATE {schema}.{name} SET feed = feed WHERE id = 14")
+        connection.exec_driver_sql(f"ALTER TABLE {schema}.keyed ADD PRIMARY KEY (id)")
+    assert read(table=f"{schema}.keyed")["level"].tolist() == RECORDS["level"].tolist()
+    assert read(table=f"{schema}.unkeyed")["level"].tolist() == RECORDS["level"].drop(RECORDS.index[14:16]).tolist()
+
+
 def test_a_query_cannot_write(schema):
     with pytest.raises(DataError, match="The database answered"):
         read(query=f"WITH gone AS (DELETE FROM {schema}.history RETURNING *) SELECT * FROM gone")

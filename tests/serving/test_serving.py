@@ -13,15 +13,20 @@ import mlflow.pyfunc
 import pandas as pd
 import pytest
 from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
 
+from fuzzing import CELLS, TIMES, VALUES, damaged, result_or_clear_error
 from plantcast.app.promotion import rollback
+from plantcast.registry.versions import RegisteredModel
 from plantcast.serving.app import create_app
 from plantcast.serving.model_cache import ModelCache
 from plantcast_flows.prefect_api import listen
-from plants import HORIZON, forecast
-from production import RECORDS, Works, running, strong, wait_until, weak, works  # noqa: F401
+from plants import HORIZON, LIGHT, fit, forecast
+from production import PINNED, RECORDS, Works, running, strong, wait_until, weak, works  # noqa: F401
 
 ROUTE, TOKEN, NUMBERS = "/areas/tank/forecast", "a-token-for-this-test", ["forecast", "lower", "upper"]
+JSON = {"content-type": "application/json"}
 PAST, PLAN = RECORDS[:800], RECORDS[["valve"]][800 : 800 + HORIZON]
 
 
@@ -87,6 +92,7 @@ def test_with_no_plan_the_plant_runs_as_usual_unless_the_request_says_to_hold(ch
             422,
             "stray date",
         ),
+        ({"records": columns(PAST) | {"feed": [10**400] * 800}}, "application/json", 422, "feed"),
         ({"records": 5}, "application/json", 422, "records: "),
         ({"records": {"time": ["2024-01-01"], "level": []}}, "application/json", 422, "equally long"),
         ({"records": columns(PAST.drop(columns="feed"))}, "application/json", 422, "feed"),
@@ -107,6 +113,58 @@ def test_a_bad_request_is_told_why(champions, body, media, code, words):
     content = json.dumps(body) if isinstance(body, dict) else body
     answer = client_for(champions).post(ROUTE, content=content, headers={"content-type": media})
     assert answer.status_code == code and words in answer.json()["detail"]
+
+
+BODY_KEYS = st.sampled_from(["records", "plan", "plans", "origin", "hold", "goals", "rates", "limits", "chance"])
+SHORT = columns(PAST[-60:])
+
+
+@given(
+    st.sampled_from(["forecast", "what-if", "recommend"]),
+    st.dictionaries(BODY_KEYS, VALUES | st.lists(CELLS, max_size=2), max_size=2),
+    st.lists(st.tuples(st.sampled_from(list(SHORT)), st.sampled_from([0, 30, -1]), VALUES), max_size=2),
+)
+def test_no_json_body_gives_a_server_error(champions, route, keys, cells):
+    records = {name: list(column) for name, column in SHORT.items()}
+    for name, row, value in cells:
+        records[name][row] = value
+    usual = {"what-if": {"plans": {"a": "valve=+1"}}, "recommend": {"goals": ["level=100"]}}.get(route, {})
+    body = json.dumps({"records": records} | usual | keys)
+    with result_or_clear_error():
+        answer = client_for(champions).post(f"/areas/tank/{route}", content=body, headers=JSON)
+        assert answer.status_code in (200, 422)
+
+
+@given(damaged(PAST[-60:].round(2).to_csv()), st.none() | TIMES.flatmap(damaged))
+def test_no_csv_body_gives_a_server_error(champions, text, origin):
+    with result_or_clear_error():
+        query, headers = {"origin": origin} if origin else {}, {"content-type": "text/csv"}
+        assert client_for(champions).post(ROUTE, content=text, params=query, headers=headers).status_code in (200, 422)
+
+
+def test_an_unescaped_plus_in_the_origin_is_an_offset(works):
+    zoned = RECORDS.tz_localize("UTC").tz_convert("Europe/Berlin")
+    works.write(zoned, timezone="Europe/Berlin", **LIGHT)
+    works.add_champion(fit(zoned[:500], timezone="Europe/Berlin", **LIGHT, **PINNED))
+    (champions := ModelCache([works.area])).refresh()
+    origin = zoned.index[700].isoformat()
+    answer = client_for(champions).post(f"{ROUTE}?origin={origin}", json={"records": columns(zoned)})
+    assert "+01:00" in origin and {pd.Timestamp(row["origin"]) for row in answer.json()["forecast"]} == {
+        zoned.index[700]
+    }
+
+
+def test_a_store_that_hangs_counts_as_down(champions, monkeypatch):
+    cache, released = ModelCache(champions._areas), threading.Event()
+    cache.refresh()
+    monkeypatch.setattr("plantcast.serving.model_cache._STORE_SECONDS", 0.2)
+    monkeypatch.setattr(RegisteredModel, "aliases", lambda _: released.wait())
+    client = client_for(cache)
+    assert client.get("/areas/tank/report").status_code == 503
+    cache.refresh()
+    assert client.get("/health").json() == {"status": "degraded"}
+    assert client.post(ROUTE, json={"records": SHORT}).status_code == 200
+    released.set()
 
 
 def test_plans_and_the_report_are_those_of_the_python_api(champions):
@@ -233,6 +291,14 @@ def test_plain_mlflow_gives_the_numbers_of_the_forecast_command(works, commands)
         table = loaded.predict(pd.DataFrame(columns(past)), params={"hold": hold})
         assert numbers(table) == numbers(pd.read_csv(out, float_precision="round_trip"))
         assert ("run as usual" in table.attrs["notes"][0]) != hold
+    raw = PAST.assign(**{"level.Quality": 192}).rename(columns={"feed": "FEED"})
+    raw.loc[raw.index[-2:], ["level", "level.Quality"]] = raw["level"].iloc[-3] + 9, 24
+    long = raw.drop(columns="level.Quality").reset_index().melt("time", var_name="tag").assign(quality="Good")
+    long.loc[len(raw) - 2 : len(raw) - 1, "quality"] = "Bad"
+    works.write(raw)
+    assert commands.run(works.home, "forecast", works.file, "--out", out).returncode == 0
+    for table in (raw, long, columns(raw)):
+        assert numbers(loaded.predict(table)) == numbers(pd.read_csv(out, float_precision="round_trip"))
     assert not re.search("plantcast|torch", Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text())
 
     with listen(0) as free:

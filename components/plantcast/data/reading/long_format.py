@@ -93,6 +93,10 @@ def find_layout(
     after = [each for each in found if named and "" in as_text(candidates[each]).unique().to_pylist()]
     ordered = [each for each in found if each not in after] + named + after
     values = [each for each in (values if ordered else numeric) if each not in ordered]
+    if ordered:  # such as a site's number beside its name
+        values = [
+            each for each in values if not (may_be_key(name := tags[each].name) and _IDENTIFIER.search(name))
+        ] or values
     is_long = len(values) == 1 and (bool(named) or all(tags[each].is_text() for each in ordered))
     return Layout(ordered, values, qualities, is_long and bool(ordered))
 

@@ -18,7 +18,10 @@ QUALITY = re.compile(
     r"(?i)(\w*[\W_]?(quality|status|valid|validity|integrity|good)([\W_]?code)?|(is\W?_?)?(bad|questionable)"
     r"|qualität|качество|质量)"
 )
-_NEGATED = re.compile(r"(?i)in\W?valid|not[\W_]?(valid|good)|bad|questionable")
+_FLAG = re.compile(r"(?i)(valid|validity|good|bad|questionable)([\W_]?(quality|status))?\W?$")  # over true and false
+_NEGATED = re.compile(
+    r"([iI]nvalid|InValid|INVALID|(?i:not[\W_]?(valid|good)|bad|questionable))(?i:[\W_]?(quality|status))?\W?$"
+)
 _GOOD = re.compile(r"(?i)(good|ok|valid|normal|approved)(?![a-z]).*|(?-i:Good[A-Z]\w*)|")
 _BAD = re.compile(r"(?i)(bad|uncertain|rejected|suspect).*")
 _OPC_WORD = re.compile(r"(?i)(good|bad|uncertain).*")
@@ -66,7 +69,7 @@ def holds_quality(name: str, cells: pa.Array) -> bool:
         return is_opc and (
             any(code >= 192 for code in codes) or (len(codes) < 3 and not any(code % 4 for code in codes))
         )
-    is_boolean = re.search("(?i)valid|good|bad", name) and {mark.lower() for mark in marks} <= {"", *_TRUTHS}
+    is_boolean = _FLAG.search(name) and {mark.lower() for mark in marks} <= {"", *_TRUTHS}
     return bool(is_boolean) or any(map(_OPC_WORD.fullmatch, marks))
 
 
@@ -78,7 +81,7 @@ def _codes(marks: list[str]) -> list[int]:
 def _are_good(name: str, marks: list[str], readings_vary: Callable[[], bool]) -> list[bool] | None:
     """A verdict on each distinct mark, or None if they follow no known convention."""
     codes, given = _codes(marks), {mark.lower() for mark in marks} - {""}
-    if given <= _TRUTHS.keys() and (not codes or re.search("(?i)valid|good|bad|questionable", name)):
+    if given <= _TRUTHS.keys() and (not codes or _FLAG.search(name)):
         return [not mark or _TRUTHS[mark.lower()] != bool(_NEGATED.search(name)) for mark in marks]
     is_ua = any(code >= _UA_NOT_GOOD for code in codes)
     is_da = any(code & 255 in _DA_GOOD for code in codes) or all(code & 255 in _DA_OTHER for code in codes)
@@ -102,6 +105,6 @@ def paired_quality(names: Mapping[int, str]) -> dict[int, int]:
     def stems(pattern: str) -> dict[str, int]:
         return {found[1]: each for each, name in names.items() if (found := re.fullmatch(pattern, name, re.IGNORECASE))}
 
-    if not (qualities := stems(r"(.+?)[\W_]+(?:quality|status)(?:[\W_]?code)?\W?")):
+    if not (qualities := stems(r"(.+?)[\W_]+(?:(?:bad)?quality|status|(?:is)?(?:in|not)?valid)(?:[\W_]?code)?\W?")):
         return {}
     return {each: qualities[stem] for stem, each in stems(r"(.+?)(?:[\W_]+value\W?)?").items() if stem in qualities}

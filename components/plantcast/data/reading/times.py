@@ -184,7 +184,7 @@ def _spelt_out(text: str) -> datetime | None:
     from dateutil.parser import parse  # type: ignore[import-untyped, unused-ignore]
 
     # The month is checked here because dateutil would read 2024-13-01 as a day in January.
-    if not re.search(r"(?i)^\d{4}\D+(0?\d|1[012])\D|^\d{4}(0\d|1[012])\d\d|[a-z]{3}", text):
+    if not re.search(r"(?i)^\d{4}\D+(0?\d|1[012])\D|^\d{4}(0\d|1[012])\d\d|[^\W\d]{3}", text):
         return None
     if ":" in text:  # a second time of day, or an offset that has lost its plus sign
         return None
