@@ -56,7 +56,7 @@ def test_delimited_text(path, rows, separator, encoding, options, keeps_text):
 
 @given(tables(), st.lists(VALUES, max_size=3), OPTIONS)
 def test_frames(rows, strays, options):
-    frame = pd.DataFrame([*rows[1:], strays], dtype=object)
+    frame = pd.DataFrame([dict(enumerate(row)) for row in (*rows[1:], strays)], dtype=object)
     with result_or_clear_error():
         assert is_table(
             records_from_frame(frame.rename(columns=dict(enumerate(rows[0] if rows else []))), Reading(**options))

@@ -69,7 +69,7 @@ def test_the_calendar_of_the_records_is_kept(step):
 
 def test_working_days_are_forecast_without_weekends():
     records = tank(500).set_axis(pd.date_range("2022-01-03", periods=500, freq="B", name="time", unit="us"))
-    table, notes = train(records, step="1B", **LIGHT).forecast(records=records)
+    table = train(records, step="1B", **LIGHT).forecast(records=records).table
     assert table["time"].tolist() == pd.bdate_range(records.index[-1], periods=7)[1:].tolist()
     assert set(table["status"]) == {"ok"}
 

@@ -30,7 +30,7 @@ def test_two_runs_at_once_on_a_new_home_with_an_awkward_name(tmp_path, monkeypat
     assert sorted(int(each.version) for each in store.client.search_model_versions()) == [1, 2]
     assert RegisteredModel(store, "works-a").aliases() == {"challenger": 2}
     assert {run.info.status for run in store.client.search_runs([store.experiment("works")])} == {"FINISHED"}
-    assert (home / "prefect" / "prefect.db").exists() and [each for each in tmp_path.glob("M*")] == [home]
+    assert (home / "prefect" / "prefect.db").exists() and list(tmp_path.glob("M*")) == [home]
 
     store.client.delete_experiment(experiment := store.experiment("works"))
     with pytest.raises(StoreError, match=f"mlflow experiments restore --experiment-id {experiment}"):

@@ -92,7 +92,7 @@ def test_with_no_plan_the_plant_runs_as_usual_unless_the_request_says_to_hold(ch
             422,
             "stray date",
         ),
-        ({"records": columns(PAST) | {"feed": [10**400] * 800}}, "application/json", 422, "feed"),
+        ({"records": columns(PAST) | {"feed": [10**400] * 800}}, "application/json", 422, "too large"),
         ({"records": 5}, "application/json", 422, "records: "),
         ({"records": {"time": ["2024-01-01"], "level": []}}, "application/json", 422, "equally long"),
         ({"records": columns(PAST.drop(columns="feed"))}, "application/json", 422, "feed"),

@@ -15,6 +15,7 @@ from ..data.grid import Grid
 from ..data.writing import check_output
 from ..errors import ConfigError
 from ..utils.failures import explain
+from ..utils.files import user_path
 from ..utils.names import listing
 from .ownership import check_owner
 
@@ -69,7 +70,7 @@ def open_areas(
     plant_file: str | Path, names: Iterable[str] | None = None, trials: int | None = None
 ) -> list[PlantArea]:
     """All areas, unless some are named."""
-    plant, store = load_plant(path := Path(plant_file).expanduser(), trials), cache(_open_store)
+    plant, store = load_plant(path := user_path(plant_file), trials), cache(_open_store)
     chosen = {name: plant.area(name) for name in names or plant.areas}
     return [PlantArea(path.absolute(), plant, name, store) for name in chosen]
 

@@ -22,7 +22,7 @@ from ..forecaster.records import note_on_age, resolve_origin
 from ..forecaster.status import OK
 from ..forecaster.storage import forecaster_files, load_forecaster
 from ..forecaster.training_summary import TrainingSummary
-from ..utils.files import write_files
+from ..utils.files import user_path, write_files
 from ..utils.names import listing
 from .agreement import Edits, find_edits, with_edits
 
@@ -145,7 +145,7 @@ class Model:
         self._check_meaning()
         backtester = Backtester(self.forecaster, values := self._values(records))
         if isinstance(origins, Path | str):
-            times = read_times(Path(origins).expanduser(), self._reading)
+            times = read_times(user_path(origins), self._reading)
         elif isinstance(origins, pd.DataFrame) or not isinstance(origins, Iterable | None):
             raise ConfigError("`origins=` takes a list of times, or a file of them. Records go in `records=`.")
         elif origins is not None:
@@ -224,7 +224,7 @@ class Model:
     def save(self, folder: str | Path) -> None:
         """Write the model and its scored test forecasts to a folder that `plantcast.load` opens."""
         try:
-            write_files(Path(folder).expanduser(), forecaster_files(self.forecaster) | self.summary.files())
+            write_files(user_path(folder), forecaster_files(self.forecaster) | self.summary.files())
         except OSError as error:
             raise ConfigError(f"Cannot save the model in {folder}: {error.strerror}.") from None
 
@@ -263,7 +263,7 @@ class Model:
             return read_frame(table, self.schema.columns, self._reading)
         if not isinstance(table, str | Path):
             raise ConfigError(f"Give records and plans as a DataFrame or a path, not as {type(table).__name__}.")
-        return read_records(Path(table).expanduser(), self._reading).values
+        return read_records(user_path(table), self._reading).values
 
     def _optional(self, table: Table | None) -> pd.DataFrame | None:
         return None if table is None else self._read(table)
@@ -280,5 +280,5 @@ def _without_plan(stored: pd.DataFrame) -> pd.DataFrame:
 
 def load(folder: str | Path) -> Model:
     """A model that `Model.save` wrote, or the folder `forecaster` of a registered one."""
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     return Model(load_forecaster(folder), partial(TrainingSummary.from_files, TrainingSummary.read_files(folder)))

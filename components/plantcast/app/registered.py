@@ -17,6 +17,7 @@ from ..forecaster.training_summary import RunRecord, TrainingSummary
 from ..registry.forecast_log import ForecastLog
 from ..registry.runs import child_runs, find_runs, read_artifact
 from ..registry.versions import CHAMPION, Version
+from ..utils.files import user_path
 from .agreement import SETTINGS_TAG
 from .areas import PlantArea
 from .gate import PromotionGate, stored_forecaster, stored_summary
@@ -78,7 +79,7 @@ def scheduled_forecast(area: PlantArea) -> tuple[int, pd.DataFrame] | None:
     if (version := area.registered.aliases().get(CHAMPION)) is None:
         return None
     schedule = area.config.schedule
-    plan, out = (path and area.plant_file.parent / path.expanduser() for path in (schedule.plan, schedule.out))
+    plan, out = (path and area.plant_file.parent / user_path(path) for path in (schedule.plan, schedule.out))
     area.check_outputs([out], [plan])
     model = open_version(area, version)
     wait_for_writers(source_files(area.config) + ([plan] if plan else []))

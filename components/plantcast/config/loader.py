@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from ..errors import ConfigError
+from ..utils.files import user_path
 from ..utils.names import suggest
 from . import Plant
 from .presets import PRESETS
@@ -50,7 +51,13 @@ def read_yaml(path: Path, loader: type[yaml.SafeLoader] = yaml.SafeLoader) -> di
             content = root and parser.construct_document(root)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
+    except (
+        yaml.YAMLError,
+        ValueError,
+        LookupError,
+        AttributeError,
+        TypeError,
+    ) as error:  # the rest from tags such as !!int
         raise ConfigError(f"{path} is not valid YAML in UTF-8: {error}") from None
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply.") from None
@@ -136,7 +143,7 @@ def _located(source: Any, plant_file: Path | None, listed: bool = False) -> Any:
         raise ConfigError(
             f"{plant_file or 'A source'} must not hold a URL. Keep it in a variable, and name that in `url_env`."
         )
-    return (plant_file.absolute().parent if plant_file else Path.cwd()) / Path(source).expanduser()
+    return (plant_file.absolute().parent if plant_file else Path.cwd()) / user_path(source)
 
 
 def _merge(base: Any, over: Any, depth: int = _BLOCK_DEPTH) -> Any:

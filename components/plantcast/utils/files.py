@@ -16,6 +16,11 @@ from filelock import FileLock
 from ..provenance import source_digest
 
 
+def user_path(path: str | Path) -> Path:
+    """With `~` expanded. `Path.expanduser` would fail on a name such as `~export.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path, which replaces `path` if the block succeeds."""

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ...config import Reading
+from ...errors import DataError
 from ...utils.names import match_names
 from ..size_limits import check_size
 from .columns import tidy_name
@@ -68,8 +69,10 @@ def _to_arrow(column: pd.Series | pd.Index) -> pa.Array:
 def objects_to_arrow(cells: Sequence[object]) -> pa.Array:
     """Numbers as numbers and all else as text: Arrow would give mixed dates the type and zone of the first."""
     if all(issubclass(kind, Real | Decimal | None) for kind in set(map(type, cells))):
-        with suppress(OverflowError, ValueError):  # an integer of hundreds of digits is text
+        try:
             return pa.array(np.array(cells, float), from_pandas=True)
+        except (OverflowError, ValueError):
+            raise DataError("A number is too large, or is no real number. Correct it, or leave it empty.") from None
     return pa.array([None if cell is None else _as_text(cell).encode(errors="replace") for cell in cells], pa.string())
 
 
