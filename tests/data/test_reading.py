@@ -93,7 +93,7 @@ REFUSALS = {
     "comma either way": ('time,a\n2024-01-01,"1,234"\n', "`decimal`"),
     "point either way": ("time;a\n2024-01-01;1.234\n", "`decimal`"),
     "marks mixed": ("time;a;b\n2024-01-01;2,5;1.5\n2024-01-02;1,250;2.5\n", "`decimal`"),
-    "spaces as separators": ("time\n2024-01-01  1  2\n", "Cannot read"),
+    "spaces as separators": ("time\n2024-01-01  1  2\n", "Name every column"),
     "no header": ("".join(ROWS), "Put a header"),
     "cut workbook": (b"PK\x03\x04" + bytes(99), "no readable workbook"),
     "endless line": (gzip.compress(b"0" * 9_000_000), "one record a line"),

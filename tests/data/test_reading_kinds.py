@@ -66,6 +66,17 @@ KINDS = {
         "Year,DOY,MST,a,b\n" + rows("{t.year},{t.dayofyear},{t.hour}00,{a},{b}"),
         {"time": ["Year", "DOY", "MST"], "time_format": "%Y %j %H%M"},
     ),
+    "a calendar beside a clock": ("Year,Month,Day,Time,a,b\n" + rows("{t:%Y,%m,%d,%H:%M},{a},{b}"), {}),
+    "an hour and a minute": ("OP_DATE,OP_HOUR,Min,a,b\n" + rows("{t:%F},{t.hour},0,{a},{b}"), {}),
+    "AM and PM apart": ("Date,Time,AM/PM,a,b\n" + rows("{t:%F,%I:%M,%p},{a},{b}"), {}),
+    "a format for two columns": (
+        "Date,Time,a,b\n" + rows("{t:%y.%m.%d,%H:%M},{a},{b}"),
+        {"time": ["Date", "Time"], "time_format": "%y.%m.%d %H:%M"},
+    ),
+    "lined up with spaces": ("time                   a      b\n" + rows("  {t}  {a}   {b}"), {}),
+    "a period above the header": ("Report Date,March 2024,North\n" + CLEAN.replace("time", "Day"), {}),
+    "a file for each tag": (archive(**{f"{tag}.csv": EXPECTED[tag].rename("Value").to_csv() for tag in "ab"}), {}),
+    "a unit for each tag": ("time,tag,value\n" + rows("{t},a,{a} °C\n{t},b,{b} bar(g)"), {}),
     "the year first": ("time,a,b\n" + rows("{t:%y.%m.%d %H:%M},{a},{b}"), {"time_format": "%y.%m.%d %H:%M"}),
     "elapsed seconds": (
         "Logger\nDate,2024/03/14\nTime,00:00:00\nX,a,b\n" + "".join(f"{3600 * n},{A[n]},{B[n]}\n" for n in range(30)),
@@ -73,7 +84,10 @@ KINDS = {
     ),
     "a German month": ("Zeit,a,b\n" + rows("{t.day}. März 2024 {t:%H:%M},{a},{b}"), {}),
     "units in cells": ("time,a,b\n" + rows("{t},{a} °C,{b}%"), {}),
-    "an archive": (archive(**{"data.csv": CLEAN, "__MACOSX/x": "x", "readme.txt": "Exported by the night shift"}), {}),
+    "an archive": (
+        archive(**{"data.csv": CLEAN, "__MACOSX/x": "x", "readme.txt": "Exported 2024-03-20", "tags.json": '{"a": 1}'}),
+        {},
+    ),
     "an archive in two parts": (archive(one=EXPECTED[:9].to_csv(), two=EXPECTED[9:].to_csv()), {}),
     "a sheet of notes": (workbook(notes=NOTES, data=EXPECTED.reset_index()), {}),
 }
@@ -91,6 +105,7 @@ def test_every_kind_gives_the_clean_table(read, kind):
         (KINDS["the day of the year"][0], "`time_format`"),
         (KINDS["the year first"][0], "`time_format`"),
         (KINDS["elapsed seconds"][0], "`start`"),
+        ("date,period,a\n" + "".join(f"2024-03-{14 + n // 15},{n % 15},{A[n]}\n" for n in range(30)), "`time`"),
         ("# Logger\n# Channel,Level (m)\n# Channel,Heat (C)\n# Channel,Flow (l)\n" + BODY, "`header_row`"),
         ('{"Items": [{"Timestamp": "2024-03-14", "Value": 1}]}', "JSON"),
         (archive(one=CLEAN, two=(EXPECTED + 1).to_csv()), "different values"),
@@ -108,9 +123,9 @@ def test_header_rows_are_joined(read):
 
 
 def test_prefixes_of_a_unit_are_scaled_and_flags_are_no_units(read):
-    records = read("time,p,lab\n2024-01-01,900 W,1.5\n2024-01-02,1.2 kW,2.5 J\n2024-01-03,950 W,3.5\n")
+    records = read("time,p,lab\n2024-01-01,900 W,1.5\n2024-01-02,1.2 kW,2.5 M\n2024-01-03,950 W,3.5\n")
     assert records.values["p"].tolist() == [900, 1200, 950] and records.units == {"p": "W"}
-    assert records.values["lab"].count() == 2 and "'2.5 J'" in records.notes[-1]
+    assert records.values["lab"].count() == 2 and "'2.5 M'" in records.notes[-1]
 
 
 @pytest.mark.parametrize("key", ["entity_id", "source"])
@@ -119,9 +134,20 @@ def test_two_series_at_times_of_their_own_are_not_blended(read, key):
     assert values.mean().to_dict() == pytest.approx({"hot": A.mean(), "full": B.mean()})
 
 
-def test_a_shift_beside_one_series_is_no_key(read):
-    frame = EXPECTED[["a"]].assign(crew=["red", "blue", "green"] * 10)
-    assert list(read(frame.to_csv()).values) == ["a"]
+@pytest.mark.parametrize("name", ["crew", "Grade", "Pump", "Line"])
+def test_a_state_beside_one_series_is_no_key(read, name):
+    states = np.repeat(["red", "blue", "", "blue", "red"] * 2, 3)
+    frame = EXPECTED[["a"]].assign(a=A + 50 * (states == "red") * (name != "Line"), **{name: states})
+    assert read(frame.to_csv()).values.count().to_dict() == {"a": 30}
+
+
+def test_an_empty_tag_key_keeps_a_table_wide(read):
+    content = "time,unit,a\n" + rows("{t},east,{a}\n{t},west,{b}")
+    assert list(read(content).values) == ["east a", "west a"] and list(read(content, tag=[]).values) == ["a"]
+
+
+def test_replicates_are_one_series(read):
+    assert list(read("time,Replicate,Test,Result\n" + rows("{t},1,pH,{a}\n{t},2,pH,{b}")).values) == ["pH"]
 
 
 @given(st.permutations(["time", "unit", "tag", "value"]), st.integers(0, 99), st.booleans())

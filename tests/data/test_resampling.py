@@ -49,6 +49,22 @@ def test_each_aggregation(aggregation, readings, expected):
     assert table.values["level"][1:].to_numpy() == pytest.approx(expected)
 
 
+def test_a_counter_that_dips_or_drops_out_was_not_reset():
+    counts = 1e6 + 20 * np.arange(150.0)
+    counts[[40, 70]] = counts[39] - 0.1, 0
+    assert on_grid(20 * np.arange(1, 151), counts, aggregation="counter").values["level"][
+        1:
+    ].to_numpy() == pytest.approx(60)
+
+
+def test_replicates_of_a_sample_are_averaged_and_not_held():
+    table = on_grid(
+        np.add.outer(480 * np.arange(40), [5, 6, 7]).ravel(),
+        (readings := np.random.default_rng(0).normal(20, 3, (40, 3))).ravel(),
+    )
+    assert table.values["level"].dropna().tolist() == pytest.approx(readings.mean(axis=1))
+
+
 @given(st.sampled_from(["mean", "last", "sum", "max", "angle", "counter"]), st.integers(0, 99), st.integers(2, 25))
 def test_no_step_depends_on_a_later_record(aggregation, seed, hours):
     random = np.random.default_rng(seed)

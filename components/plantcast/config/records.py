@@ -68,7 +68,7 @@ class Reading(AreaReading):
     start: str | None = None  # the time column counts seconds from this time
     sheet: str | None = None
     header_row: Annotated[tuple[Annotated[int, Field(ge=1, le=10_000)], ...], BeforeValidator(as_list)] = ()
-    tag: Tags = ()
+    tag: Annotated[Tags, AfterValidator(lambda names: tuple(filter(None, names)))] | None = None  # (): a wide table
     value: str | None = None
     quality: Tags = ()
     good: Tags = ()
@@ -78,7 +78,9 @@ class Reading(AreaReading):
 
     def with_source(self, keys: dict[str, Any], lenient: bool = False) -> Self:
         """With the keys of a source. If `lenient`, a table that lacks the columns which they name is read without."""
-        merged = self.model_copy(update={key: each for key, each in keys.items() if each not in (None, ())})
+        merged = self.model_copy(
+            update={key: each for key, each in keys.items() if each != Reading.model_fields[key].default}
+        )
         merged._is_lenient = lenient
         return merged
 

@@ -46,7 +46,7 @@ def draft_plant(
     name = re.sub(r"[\W_]+", "-", next(iter(sources)).name.partition(".")[0]).strip("-")[:50] or "plant"
     name += f"-{zlib.crc32(os.fsencode(path.resolve())) % 16**6:06x}"  # exports are often all called the same
     step = infer_step(max((part.values for part in sources.values()), key=len))
-    settings = {key: value for key, value in options.model_dump().items() if value not in (None, ())}
+    settings = options.model_dump(exclude_defaults=True)
     settings |= {"time": records.time}
     shared = {key: settings.pop(key) for key in AreaReading.model_fields if key in settings}
     blocks = [

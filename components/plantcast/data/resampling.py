@@ -6,6 +6,7 @@ import pandas as pd
 from .grid import Grid
 
 _MIN_RECORDS = 30
+_RESET = 0.9  # of the count before
 _IRREGULAR = 3  # the ratio of a long interval to a short one
 
 
@@ -16,7 +17,9 @@ def longest_hold(readings: pd.Series, grid: Grid) -> int:
         return 0
     gaps = np.diff(times.asi8) / (grid.length / pd.Timedelta(1, times.unit))
     short, long, longest = np.quantile(gaps, [0.25, 0.9, 0.995])
-    return int(np.ceil(longest)) if np.median(gaps) < 0.5 and long > _IRREGULAR * short else 0
+    # A lab's replicates also come close together, but only a few at a time, with empty steps between.
+    is_dense = np.median(gaps) < 0.5 and (gaps > 1.5).mean() < 0.2
+    return int(np.ceil(longest)) if is_dense and long > _IRREGULAR * short else 0
 
 
 def resampled(readings: pd.Series, steps: pd.DatetimeIndex, grid: Grid, aggregation: str, hold: int) -> np.ndarray:
@@ -27,15 +30,20 @@ def resampled(readings: pd.Series, steps: pd.DatetimeIndex, grid: Grid, aggregat
         return np.degrees(np.arctan2(sine, cosine)).round(9) % 360
     rows = steps.searchsorted(readings.index)
     if aggregation == "counter":
-        # A counter that falls has been reset, and counted up from zero since. A gap's count is shared by its steps.
-        increases = readings.diff().where(lambda each: ~(each < 0), readings)
-        readings, aggregation = increases / np.maximum(np.diff(rows, prepend=rows[:1]), 1), "sum"
+        # A gap's count is shared by its steps.
+        readings, aggregation = _increases(readings) / np.maximum(np.diff(rows, prepend=rows[:1]), 1), "sum"
         readings, rows = readings.iloc[1:], rows[1:]
     values = readings.groupby(rows).agg(aggregation).reindex(range(len(steps))).to_numpy()
     if aggregation != "mean" or not hold or not len(readings):
         return values
     over_time = _mean_over_time(readings, steps, grid, hold)
     return np.where(np.isnan(over_time), values, over_time)
+
+
+def _increases(counts: pd.Series) -> pd.Series:
+    """One that falls far has been reset, and has counted up from zero since. A zero may be a failed reading."""
+    before = counts.where(counts != 0).ffill().shift().fillna(0)
+    return (counts - before).mask(counts < _RESET * before, counts)
 
 
 def _mean_over_time(readings: pd.Series, steps: pd.DatetimeIndex, grid: Grid, hold: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The columns of an area's table, in the order that every step relies on."""
 
+from collections import ChainMap
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -22,7 +23,8 @@ _LARGEST_LOG = 300
 
 def table_keys(area: Area) -> Reading:
     keys = ("tag", "value", "quality", "good")
-    return Reading(**{key: each for source in area.sources[::-1] for key in keys if (each := getattr(source, key))})
+    given = [source.model_dump(include=set(keys), exclude_defaults=True) for source in area.sources]
+    return Reading(**ChainMap(*given))
 
 
 class TableSchema(AreaTags):

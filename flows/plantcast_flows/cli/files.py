@@ -21,7 +21,9 @@ DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="`day
 Decimal = Annotated[str | None, Option(help="The decimal mark, a point or a comma.")]
 Encoding = Annotated[str | None, Option(help="The code page, such as cp1250.")]
 Sheet = Annotated[str | None, Option(help="The one sheet to read.")]
-Tag = Annotated[list[str] | None, Option(help="In a long table, the column of tag names; may be repeated.")]
+Tag = Annotated[
+    list[str] | None, Option(help="In a long table, the column of tag names; may be repeated. '' for none.")
+]
 Value = Annotated[str | None, Option(help="In a long table, the column of readings.")]
 Quality = Annotated[list[str] | None, Option(help="The column of quality marks; may be repeated.")]
 Good = Annotated[list[str] | None, Option(help="A quality mark of good readings; may be repeated.")]

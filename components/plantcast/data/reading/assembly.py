@@ -1,7 +1,7 @@
 """From a raw table of any format to Records."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
@@ -16,10 +16,11 @@ from .block_columns import BlockColumns
 from .block_times import account_for_untimed, row_times
 from .columns import find_blocks
 from .joining import join_records, join_values
-from .long_format import Layout, find_layout, is_system_row, rows_of_each_series, series_names
+from .long_format import Layout, find_layout, is_system_row, is_value_name, rows_of_each_series, series_names
 from .numbers import Tag, word_code
 from .quality import bad_rows, holds_quality
 from .records import SIZE_FIX, RawTable, Records
+from .series_keys import TAG_NAME
 from .zones import to_index
 
 
@@ -56,7 +57,9 @@ class _Assembly:
 
     def records(self) -> Records:
         for position, tag in self.tags.items():
-            if (with_units := tag.numbers_with_units()) is not None:
+            if (
+                with_units := tag.numbers_with_units(partial(self.columns.values, position), self._tag_names)
+            ) is not None:
                 self.columns.set(position, with_units.index.to_numpy(), with_units.to_numpy())
         self._apply_paired_quality()
         layout = find_layout(
@@ -68,13 +71,24 @@ class _Assembly:
             values,
             () if layout.keys else tuple(tag.name for tag in tags if tag.name and tag.is_text()),
             tuple(dict.fromkeys(self.notes)),
-            self.time if self.columns.block.time_format and self.time[1:] else self.time[0],
+            self.time
+            if self.time[1:] and (self.options.time_columns[1:] or self.columns.block.date_parts > 1)
+            else self.time[0],
             self.stamps.day_first,
             self.stamps.unix,
             {word_code(word): word for tag in self.worded for word in sorted(tag.words, key=tag.words.__getitem__)},
             {tag.name: tag.unit for tag in tags if tag.unit and tag.name in values},
             tuple(self.tags[each].name for each in layout.keys if layout.is_long),
         )
+
+    def _tag_names(self) -> np.ndarray | None:
+        """A number for each row's tag, in a table that names them."""
+        names = [
+            each
+            for each, tag in self.tags.items()
+            if tag.name in (self.options.tag or ()) or (TAG_NAME.fullmatch(tag.name) and tag.is_text())
+        ]
+        return series_names(list(map(self.columns.cells, names)))[0] if names else None
 
     def _wide(self, layout: Layout) -> pd.DataFrame:
         self._apply_row_quality(layout, series=1)
@@ -86,7 +100,7 @@ class _Assembly:
         kept, self.worded = sorted(numeric + worded), [named[each] for each in worded]
         values = pd.DataFrame(self.columns.take(kept, rows).T, times, [named[each].name for each in kept], copy=False)
         measured = values.drop(columns=[tag.name for tag in self.worded]) if worded else values
-        _refuse_hidden_key(measured, [tag for tag in named.values() if tag.is_text()])
+        _refuse_hidden_key(measured, [tag for tag in named.values() if tag.is_text() and self.options.tag != ()])
         self.notes += filter(None, (_note(each, tag) for each, tag in self.tags.items() if each not in worded))
         return values
 
@@ -95,7 +109,8 @@ class _Assembly:
         self._apply_row_quality(layout, len(names))
         self._keep_numbers(layout.values)
         readings = self.columns.take(layout.values, np.arange(len(series)))
-        frames = [pd.DataFrame(index=self._in_time_order(self.rows[:0])[0])]
+        # With no zone, all series must have offsets or none.
+        frames = [pd.DataFrame(index=self._in_time_order(self.rows[:0] if self.options.timezone else self.rows)[0][:0])]
         # Each series by itself, since each passes through a repeated hour in its own order.
         for name, own in rows_of_each_series(series, names, self.rows, self.notes):
             times, own = self._in_time_order(own)
@@ -117,32 +132,40 @@ class _Assembly:
             account_for_untimed(self.time_cells, self.rows, self.columns.has_numbers(positions), self.notes)
 
     def _apply_paired_quality(self) -> None:
-        for position, marks in self.columns.paired.items():
-            name, cells = self.columns.tags[marks].name, self.columns.cells(marks)
-            is_sure = self.options.good or self.columns.tags[position].name.lower().endswith("value")
-            if is_sure or holds_quality(name, cells):
-                bad = bad_rows({name: cells}, self.options.good, partial(self._varies, position, 1), self.notes)
+        paired, tags = self.columns.paired, self.columns.tags
+
+        @cache
+        def vary_under_zero() -> bool:
+            return any(self._varies(each, 1) for each, marks in paired.items() if not self.columns.values(marks).any())
+
+        for position, marks in paired.items():
+            name, cells = tags[marks].name, self.columns.cells(marks)
+            if self.options.good or holds_quality(name, cells, tags[position].name.lower().endswith("value")):
+                bad = bad_rows({name: cells}, self.options.good, vary_under_zero, self.notes)
                 self.columns.set(position, np.flatnonzero(bad), np.nan)
                 self.tags.pop(marks, None)
 
     def _apply_row_quality(self, layout: Layout, series: int) -> None:
-        """With one reading in a row, a column of quality is about that reading."""
-        is_declared = bool(match_names(self.options.quality, self.columns.block.tags.values()))
-        if not layout.values or not (is_declared or len(layout.values) == 1):
-            return
-        is_sure = (
-            is_declared or layout.is_long or self.options.good or self.tags[layout.values[0]].name.lower() == "value"
-        )
         marks = {each: (self.tags[each].name, self.columns.cells(each)) for each in layout.qualities}
-        if not (marks := {each: named for each, named in marks.items() if is_sure or holds_quality(*named)}):
+        if not (marks and layout.values):
             return
-        rows = self.rows
+        is_sure = layout.is_long or self.options.good or match_names(self.options.quality, dict(marks.values()))
+        is_value = is_value_name(self.tags[first := layout.values[0]].name)
+        marks = {each: named for each, named in marks.items() if is_sure or holds_quality(*named, is_value)}
+        if not marks:
+            return
+        rows, notes = self.rows, list[str]()
         if len(layout.keys) == 1:
             rows = rows[~is_system_row(self.columns.cells(layout.keys[0]))[rows]]
         columns = {name: cells.take(rows) for name, cells in marks.values()}
-        bad = bad_rows(columns, self.options.good, partial(self._varies, layout.values[0], series), self.notes)
+        bad = rows[bad_rows(columns, self.options.good, partial(self._varies, first, series), notes)]
+        # Among several tags, words such as Good and Bad may judge the product, and its readings then look alive.
+        is_open = not (is_sure or layout.keys) and layout.values[1:] and all(self.tags[each].met_text for each in marks)
+        if is_open and any(pd.Series(self.columns.values(each)[bad]).nunique() > 1 for each in layout.values[:8]):
+            return
         for position in layout.values:
-            self.columns.set(position, rows[bad], np.nan)
+            self.columns.set(position, bad, np.nan)
+        self.notes += notes
         self.tags = {each: tag for each, tag in self.tags.items() if each not in marks}
 
     def _varies(self, position: int, series: int) -> bool:
@@ -162,7 +185,7 @@ def _refuse_hidden_key(values: pd.DataFrame, text_tags: list[Tag]) -> None:
         if distinct_rows > 1.5 * times:
             raise DataError(
                 f"{len(values):,} rows share {times:,} times, so tag names or times of day seem to be in "
-                f"{listing(keys, 3)}. Set `tag` and `value` to the columns of a long table, or export one column a tag."
+                f"{listing(keys, 3)}. Set `tag` to the columns that name a series, or to [] to average such rows."
             )
 
 

@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 from ...config import Reading
 from ...utils.names import match_names
 from .columns import Block
-from .long_format import MAX_COLUMNS, may_be_key
+from .long_format import MAX_COLUMNS
 from .numbers import Tag, as_text, decimal_mark, is_numeric, is_word
-from .quality import paired_quality
+from .quality import QUALITY, paired_quality
+from .series_keys import may_be_key
 
 _SAMPLE_ROWS = 1000
 
@@ -23,9 +24,13 @@ class BlockColumns:
         self.paired = paired_quality(block.tags)
         self._rows = {position: row for row, position in enumerate(self.tags)}  # in each batch of numbers
         self._numbers: list[np.ndarray] = []  # a (tags, rows) array for each batch
-        named = match_names([*options.tag, *options.quality, options.value or ""], block.tags.values()).values()
+        named = match_names([*(options.tag or ()), *options.quality, options.value or ""], block.tags.values()).values()
         keeps_all = len(self.tags) <= MAX_COLUMNS or (named and options.tag)
-        kept = [each for each, name in block.tags.items() if keeps_all or name in named or may_be_key(name)]
+        kept = [
+            each
+            for each, name in block.tags.items()
+            if keeps_all or name in named or may_be_key(name) or QUALITY.fullmatch(name)
+        ]
         self._cells: dict[int, list[pa.Array]] = {each: [] for each in (*block.times, *kept, *self.paired.values())}
 
     def add(self, columns: list[pa.Array]) -> None:

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 from ...config import Reading
 from ...utils.names import listing
 from .block_columns import BlockColumns, has_digits
-from .columns import NoTimeColumnError, is_time_name
+from .columns import is_time_name
 from .numbers import as_text
+from .records import NoRecordsError
 from .time_parts import by_format, date_and_clock, since
 from .times import OpenDateOrderError, Stamps, order_shown_by, parse_stamps, unreadable_time
 
@@ -30,8 +31,9 @@ def row_times(columns: BlockColumns, names: list[str], options: Reading, notes: 
         if times.null_count < len(times) or not options.is_lenient:
             return pc.binary_join_element_wise(*map(as_text, (cells, *others)), " "), parse_stamps(times, None)
     elif others:
-        notes.append(f"Joined the date in '{names[0]}' to the time in '{names[1]}'.")
-        cells = date_and_clock(cells, others[0], names[1])
+        notes.append(f"Joined the time from {listing(map(repr, names))}.")
+        parts, count = [cells, *others], columns.block.date_parts
+        cells = date_and_clock(parts[:count], parts[count:], names[-1])
     try:
         stamps = parse_stamps(cells, options.day_first)
     except OpenDateOrderError:
@@ -60,7 +62,7 @@ def account_for_untimed(cells: pa.Array, timed: np.ndarray, has_numbers: np.ndar
     if garbled.any():
         error = unreadable_time(f"'{labels[garbled.argmax()]}' (row {rows[garbled.argmax()] + 1:,} of the data)")
         # Few times and few numbers make a sheet of notes.
-        raise NoTimeColumnError(str(error)) if 2 * has_numbers.sum() < len(cells) > 2 * len(timed) else error
+        raise NoRecordsError(str(error)) if 2 * has_numbers.sum() < len(cells) > 2 * len(timed) else error
     if (mentioned := has_numbers[rows] | ~is_blank).any():
         examples = listing((f"'{label[:40]}'" for label in labels.filter(mentioned).unique().to_pylist()), 3)
         notes.append(f"Set aside {mentioned.sum():,} row(s) with no time; the time column has {examples}.")

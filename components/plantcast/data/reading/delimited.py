@@ -21,8 +21,8 @@ from ..size_limits import MAX_CELLS, MAX_ROWS, check_size
 from .files import text_blocks
 from .header import NO_HEADER, Header, find_header
 from .numbers import decimal_mark
-from .records import SIZE_FIX, RawTable
-from .times import DATE
+from .records import SIZE_FIX, NoRecordsError, RawTable
+from .times import CLOCK, DATE
 
 _SEPARATORS = ",;\t|"
 _HEAD_CHARACTERS = 1 << 20
@@ -30,12 +30,15 @@ _SAMPLE_CELLS = 20_000
 _MAX_THREADS = 8
 _GZIP_READ_AHEAD = 1 << 17
 
+_TIME = re.compile(rf"{DATE.pattern}|{CLOCK.pattern.removeprefix('(?i)')}|0\d{{5}}")
 _Parsed = tuple[pa.Table, list[str]]  # the cells, and how each short row starts
 
 
 def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str]) -> RawTable:
     blocks = text_blocks(file, options.encoding, notes)
     first = next(blocks, "")
+    if "  " in first[:_HEAD_CHARACTERS] and not any(mark in first[:_HEAD_CHARACTERS] for mark in _SEPARATORS):
+        first, blocks = _with_tabs(first), map(_with_tabs, blocks)
     separator, header, start = _find_dialect(first[:_HEAD_CHARACTERS], options)
     names, body = header.names, first[start:]
     notes += header.notes()
@@ -43,7 +46,7 @@ def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str])
 
     rows = list(islice(_rows(io.StringIO(body[:_HEAD_CHARACTERS]), separator), _SAMPLE_CELLS // len(names) + 5))
     # Arrow's own reading of times is not the one that the whole column settles.
-    times = {each for row in rows[:5] for each, cell in enumerate(row[: len(names)]) if DATE.fullmatch(cell)}
+    times = {each for row in rows[:5] for each, cell in enumerate(row[: len(names)]) if _TIME.fullmatch(cell)}
     sample = [cell for row in rows for cell in row]
     decimal = decimal_mark(pa.array(sample, pa.string()), options.decimal, point_is_usual=separator != ";")
 
@@ -59,17 +62,24 @@ def delimited_table(file: io.BufferedReader, options: Reading, notes: list[str])
     return RawTable(names, batches(), decimal, header.above)
 
 
+def _with_tabs(aligned: str) -> str:
+    """Columns that are lined up with spaces."""
+    return re.sub(" {2,}", "\t", "\n".join(map(str.strip, aligned.split("\n"))))
+
+
 def _find_dialect(head: str, options: Reading) -> tuple[str, Header, int]:
     """The separator that gives the best table, its header, and where its records start."""
     if not head.strip(_SEPARATORS + " \n"):
         raise DataError("The file is empty. Export it again.")
     if re.match(r'\s*(\{|\[\s*[{\[])\s*["{\[]', head):
-        raise DataError("This is JSON, which is not read from files. Export a table, or pass a DataFrame to `fit`.")
+        raise NoRecordsError(
+            "This is JSON, which is not read from files. Export a table, or pass a DataFrame to `fit`."
+        )
     present = [separator for separator in _SEPARATORS if separator in head] or [","]
     headers = {separator: find_header(_rows(io.StringIO(head), separator), options) for separator in present}
     separator = max(headers, key=lambda separator: headers[separator].fit)
     if not headers[separator].names:
-        raise DataError(NO_HEADER)
+        raise (DataError if headers[separator].fit[0] else NoRecordsError)(NO_HEADER)
     lines = io.StringIO(head)
     deque(islice(_rows(lines, separator), headers[separator].body), maxlen=0)
     return separator, headers[separator], lines.tell()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ...errors import DataError
+from .records import NoRecordsError
 
 _BLOCK_CHARACTERS = 1 << 22
 _LONGEST_LINE = 1 << 20
@@ -29,7 +30,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
         raise DataError("No such file. Give the path of a CSV, Excel or Parquet file.") from error
     except PermissionError as error:
         raise DataError("Permission denied. Allow reading, or close the program that holds it.") from error
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+    except (OSError, EOFError, UnicodeError, zlib.error, pa.ArrowException) as error:
         raise DataError(f"The file is truncated or damaged ({error}). Export or copy it again.") from error
 
 
@@ -61,7 +62,7 @@ def _encoding(stream: io.BufferedReader | gzip.GzipFile) -> str:
     lines = (stream.read(_ENCODING_SAMPLE) + stream.readline(_LONGEST_LINE)).splitlines(keepends=True)
     sample = b"".join(line for line in lines if not line.isascii() or b"\0" in line)
     if not (encoding := detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]):
-        raise DataError("This is not text, Excel or Parquet. Save it as CSV in UTF-8, or set `encoding`.")
+        raise NoRecordsError("This is not text, Excel or Parquet. Save it as CSV in UTF-8, or set `encoding`.")
     return encoding
 
 

@@ -9,13 +9,20 @@ from typing import NamedTuple
 from ...config import Reading
 from ...utils.names import match_names
 from .columns import is_time_name, tidy_name
-from .times import CLOCK, DATE
+from .time_parts import CALENDAR
+from .times import DATE
 
 NO_HEADER = "No row names the columns. Put a header above the records, or set `header_row` to its row."
+_CORNER = re.compile(r"(?i)(tag\W?)?(name)?s?:?")  # what a row of names may have over the times
 _MAX_ROWS = 200
 _ENOUGH_RECORDS = 20
 _NUMBER = re.compile(r"[-+(]?[.,]?\d[-+\d.,' eE)]*")
-_UNIT = re.compile(r"(?i)[(\[].*[)\]]|[-%]|°\w|deg ?[cf]|[kmµ]?(g|pa|w|bar[ag]?)|psi[ag]?|pp[mb]|rpm|\w{1,3}/\w{1,3}")
+_PERIOD = re.compile(
+    r"(?i)(^|\s)(19|20)\d\d($|[-/. ])|\d[/.](19|20)\d\d\b|^\d\d?:\d\d|\d+ (hours|days)$"
+)  # as in a line of settings
+_UNIT = re.compile(
+    r"(?i)[(\[].*[)\]]|[-%]|°\w|[cm]|deg ?[cf]|[kmµ]?(g|pa|w|bar[ag]?)|psi[ag]?|pp[mb]|rpm|\w{1,3}/\w{1,3}"
+)
 
 
 class Header(NamedTuple):
@@ -46,7 +53,10 @@ def find_header(cells: Iterable[Iterable[object]], options: Reading) -> Header:
 
     times = set().union(*date_columns)
     width = max((len(rows[number]) for number in dated), default=None)
-    last_blank = max((number for number in range(min(dated, default=0)) if not any(rows[number])), default=0)
+    # A line of settings may hold a date too, so the third row with one is surely a record.
+    last_blank = max(
+        (number for number in range(dated[min(2, len(dated) - 1)] if dated else 0) if not any(rows[number])), default=0
+    )
 
     def rank(number: int) -> tuple[bool, bool, bool, bool, int]:
         row = rows[number]
@@ -54,9 +64,12 @@ def find_header(cells: Iterable[Iterable[object]], options: Reading) -> Header:
         is_wide = 2 * words[number] >= most
         is_named = bool(match_names(options.time_columns, row)) and (is_wide or number + 1 in dated)
         over_times = [row[place] for place in times if place < len(row)] if times else row
-        is_setting = len(row) > 1 and bool(DATE.fullmatch(row[1]) or CLOCK.fullmatch(row[1]))  # "Date, 2024-03-14"
-        names_time = (is_wide or number + 1 in dated) and any(map(is_time_name, over_times)) and not is_setting
-        has_names = is_wide and _words(others) > 0
+        names_time = any(map(is_time_name, over_times)) or set(CALENDAR) <= {cell.lower() for cell in row}
+        is_setting = any(map(_PERIOD.search, row[1:2])) or (number < last_blank and _words(rows[last_blank + 1]) > 1)
+        names_time = names_time and (is_wide or number + 1 in dated) and not is_setting
+        has_names = (
+            is_wide and not is_setting and (_words(others) > 0 or not any(words.get(each) for each in range(number)))
+        )
         return is_named, names_time, has_names, has_names and number >= last_blank, _words(others)
 
     at = max(words, key=lambda number: (rank(number), -number))
@@ -68,7 +81,7 @@ def find_header(cells: Iterable[Iterable[object]], options: Reading) -> Header:
     body, names = _body(rows, at + 1, dated), rows[at]
     above = [rows[number] for number in reversed(range(at)) if number in words and any(rows[number])]
     tags = [place for place, name in enumerate(names) if name not in options.time_columns and not is_time_name(name)]
-    best = max(above, key=lambda row: _words(set(row)), default=[])
+    best = max(above, key=lambda row: (bool(_CORNER.fullmatch(row[0])), _words(set(row))), default=[])
     if tags and _words(best) >= len(tags) and _names_are_above([names[place] for place in tags], best[0]):
         best = _spread(best) if len(tags) < len(names) - 1 else best  # side by side, a title starts over the time
         names = [best[each] if each in tags and each < len(best) else name for each, name in enumerate(names)]
@@ -109,7 +122,7 @@ def _body(rows: list[list[str]], first: int, dated: list[int]) -> int:
 def _names_are_above(cells: list[str], corner: str) -> bool:
     """Beside the time's name stands nothing, or units under a row that is no title."""
     are_units = 2 * sum(not cell or bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
-    return not any(cells) or (are_units and bool(re.fullmatch(r"(?i)(tag\W?)?(name)?s?:?", corner)))
+    return not any(cells) or (are_units and bool(_CORNER.fullmatch(corner)))
 
 
 def _spread(headings: list[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Tables in which key columns say which series a row belongs to: a tag's name, a unit, a sample point."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +16,14 @@ from .columns import tidy_name
 from .numbers import Tag, as_text
 from .quality import QUALITY
 from .records import SIZE_FIX
+from .series_keys import IDENTIFIER, TAG_NAME, further_keys, may_be_key, split_series
 
 MAX_COLUMNS = 12  # in a wider table, only a column that is named as a key can be one
-_TAG = re.compile(
-    r"(?i)((pi)?[\W_]?(tag|var|variable|point|param|parameter|signal|sensor|item|channel|entity|series|field|"
-    r"analysis|analyte|metric|test)"
-    r"[\W_]?(name|id|path|index)?|name|messstelle|тег|параметр|位号|测点)"
+_VALUE = re.compile(
+    r"(?i)(v|num(eric)?|float|real|double|tag|var|result|measured|reported|raw|data)?[\W_]?value"
+    r"|val|result|reading|state|(mess)?wert|valeur|valor|значение|数?值"
 )
-_PLACE = re.compile(
-    r"(?i)(.*[\W_])?(unit|site|station|location|device|asset|line|train|well|facility|plant|point|basis|measurement)"
-    r"[\W_]?(name|id|no|code)?"
-)
-_IDENTIFIER = re.compile(r"(?i)(id|index|name|tag|no|code)$")
-_VALUE = re.compile(r"(?i)(\w*[\W_]?value|val|result|reading|(mess)?wert|valeur|valor|значение|数?值)")
 _SYSTEM_ROW = re.compile(r"\$.*\$|")  # such as WinCC's $RT_OFF$
-_MAX_SERIES = 5000
 
 
 class Layout(NamedTuple):
@@ -42,8 +35,9 @@ class Layout(NamedTuple):
     is_long: bool  # the keys alone name a tag
 
 
-def may_be_key(name: str) -> bool:
-    return bool(_TAG.fullmatch(name) or _PLACE.fullmatch(name) or QUALITY.fullmatch(name))
+def is_value_name(name: str) -> bool:
+    """It says nothing of what was measured."""
+    return bool(_VALUE.fullmatch(name))
 
 
 def find_layout(
@@ -63,18 +57,16 @@ def find_layout(
         names = list(found.values()) or filter(pattern.fullmatch, positions)
         return [positions[name] for name in names if column(positions[name]) is not None]
 
-    declared = len(match_names(options.tag, positions))
-    named, qualities = find("tag", options.tag, _TAG), find("quality", options.quality, QUALITY)
-    values = find("value", (options.value,) if options.value else (), _VALUE)
+    declared, qualities = bool(match_names(options.tag or (), positions)), find("quality", options.quality, QUALITY)
     # Numbers under a heading such as `sensor` are readings, unless it says that they are identifiers.
-    named = [each for each in named if declared or tags[each].is_text() or _IDENTIFIER.search(tags[each].name)]
+    named = [] if options.tag == () else find("tag", options.tag or (), TAG_NAME)
+    named = [each for each in named if declared or tags[each].is_text() or IDENTIFIER.search(tags[each].name)]
     named = named if declared else sorted(named, key=lambda each: not tags[each].is_text())[:1]
-    others = [each for each in positions.values() if each not in named + qualities]
-    numeric = [each for each in others if not tags[each].is_text()]
-    values = [each for each in values if tags[each].numbers] or values
+    numeric = [each for each in positions.values() if each not in named + qualities and not tags[each].is_text()]
+    values = find("value", (options.value,) if options.value else (), _VALUE)
+    values = [each for each in values if tags[each].numbers] or [each for each in values if each in numeric]
     values = [each for each in values if tags[each].name.lower().strip("_") == "value"] or values
-    values = values if len(values) == 1 and (named or len(tags) <= MAX_COLUMNS) else numeric
-    if len(values) != 1:
+    if len(values) != 1 and len(values := numeric) != 1:
         if declared and not (values := [each for each in numeric if tags[each].numbers]):
             raise DataError(f"Set `value` to the column that holds the readings: {listing(positions)}.")
         named = named if declared else []  # among several readings, it is a key only if the rows show that
@@ -82,77 +74,33 @@ def find_layout(
     candidates = {
         each: cells
         for each in positions.values()
-        if each not in named + qualities and values != [each] and (cells := column(each)) is not None
-        if tags[each].is_text() or not np.nanmax(numbers(each) % 1, initial=0)
+        if options.tag != () and each not in named + qualities and values != [each]
+        if (cells := column(each)) is not None
+        if tags[each].is_text() or may_be_key(tags[each].name) or not np.nanmax(numbers(each) % 1, initial=0)
     }
-    keys = [as_text(cells) for each in named if (cells := column(each)) is not None]
-    found = _further_keys(
-        tags, candidates, keys, times, [numbers(each) for each in values[-8:] if each not in candidates]
+    # A key that is blank for some tags qualifies a name, as in "Nitrate as N". Any other says whose it is.
+    blank = {
+        each for each, cells in candidates.items() if cells.null_count or "" in as_text(cells.unique()).to_pylist()
+    }
+    candidates = {
+        each: cells for each, cells in candidates.items() if named or may_be_key(tags[each].name) or each not in blank
+    }
+    keys = [cells for each in named if (cells := column(each)) is not None]
+    found = (
+        further_keys(tags, candidates, keys, times, {each: numbers(each) for each in values[-8:]}) if candidates else []
     )
-    # A key that is blank for most tags qualifies a name, as in "Nitrate as N". Any other says whose it is.
-    after = [each for each in found if named and "" in as_text(candidates[each]).unique().to_pylist()]
-    ordered = [each for each in found if each not in after] + named + after
-    values = [each for each in (values if ordered else numeric) if each not in ordered]
-    if ordered:  # such as a site's number beside its name
-        values = [
-            each for each in values if not (may_be_key(name := tags[each].name) and _IDENTIFIER.search(name))
-        ] or values
-    is_long = len(values) == 1 and (bool(named) or all(tags[each].is_text() for each in ordered))
-    return Layout(ordered, values, qualities, is_long and bool(ordered))
-
-
-def _further_keys(
-    tags: Mapping[int, Tag],
-    candidates: Mapping[int, pa.Array],
-    keys: list[pa.Array],
-    times: np.ndarray,
-    readings: list[np.ndarray],
-) -> list[int]:
-    """The columns without which two series would be averaged, or blended into one."""
-    rows, found = pd.DataFrame({"time": times, "series": 0}), list[int]()
-    for cells in keys:
-        rows["series"] = _split(rows["series"], cells)
-    # A row that only repeats another is no second series.
-    kept = ~np.isnat(times)
-    if (is_repeat := rows.duplicated(keep=False).to_numpy()).any() and readings:
-        kept[is_repeat] &= (
-            ~rows[is_repeat].assign(**{str(n): each[is_repeat] for n, each in enumerate(readings)}).duplicated()
-        )
-    for each in sorted(candidates, key=lambda each: (not may_be_key(tags[each].name), not tags[each].is_text())):
-        name, is_text = tags[each].name, tags[each].is_text()
-        is_named = may_be_key(name) and (is_text or bool(_IDENTIFIER.search(name)))
-        if not (is_text or is_repeat.any() or is_named):
-            continue
-        before, after = rows[kept], rows.assign(series=_split(rows["series"], candidates[each]))[kept]
-        most = min(_MAX_SERIES, len(after) / 1.5 + 2 if is_text or is_named else len(after) / 4)
-        if not before["series"].nunique() < after["series"].nunique() <= most:
-            continue
-        split = after.groupby(before["series"])["series"].transform("nunique") > 1
-        repeats, left = before[split].duplicated().sum(), after[split].duplicated().sum()
-        parts_repeats = repeats - left > (0.1 if is_named else 0.3) * split.sum() and (is_text or is_named or not left)
-        if parts_repeats or ((is_text or is_named) and _are_blended(before[split], after[split], readings, is_named)):
-            rows["series"] = _split(rows["series"], candidates[each])
-            found.append(each)
-    return found
-
-
-def _split(series: pd.Series, cells: pa.Array) -> np.ndarray:
-    words = as_text(cells).dictionary_encode()
-    return pd.factorize(series.to_numpy() * len(words.dictionary) + words.indices.to_numpy())[0]
-
-
-def _are_blended(before: pd.DataFrame, after: pd.DataFrame, readings: list[np.ndarray], is_named: bool) -> bool:
-    """Rows of the finer series alternate in time and, unless the key's name says enough, the reading jumps then."""
-    order = before.sort_values(["series", "time"], kind="stable").index
-    is_same = np.diff(before["series"][order]) == 0
-    switches = (np.diff(after["series"][order]) != 0)[is_same]
-    if switches.sum() < 3 or switches.mean() < 0.2:
-        return False
-    if is_named or len(readings) != 1:
-        return is_named
-    values = pd.Series(readings[0][order], order)
-    within = values.groupby(after["series"]).diff().abs().median()
-    return bool(pd.Series(np.abs(np.diff(values))[is_same][switches]).median() > 5 * within)
+    if not (
+        ordered := [each for each in found if each not in blank] + named + [each for each in found if each in blank]
+    ):
+        return Layout([], values, qualities, False)
+    values = [each for each in (values if named or options.value else numeric) if each not in ordered]
+    # Such as a site's number beside its name
+    values = [
+        each for each in values if not (may_be_key(name := tags[each].name) and IDENTIFIER.search(name))
+    ] or values
+    are_names = all(tags[each].is_text() and not may_be_key(tags[each].name) for each in ordered)
+    is_long = len(values) == 1 and (bool(named) or is_value_name(tags[values[0]].name) or are_names)
+    return Layout(ordered, values, qualities, is_long)
 
 
 def is_system_row(names: pa.Array) -> np.ndarray:
@@ -167,7 +115,7 @@ def series_names(keys: list[pa.Array]) -> tuple[np.ndarray, list[str]]:
     words = [as_text(cells) for cells in keys]
     series = pd.Series(np.zeros(len(words[0]), int))
     for cells in words:
-        series[:] = _split(series, cells)
+        series[:] = split_series(series, cells)
     first = np.unique(series, return_index=True)[1]
     check_size("The table", 0, len(first), SIZE_FIX)
     spellings = [

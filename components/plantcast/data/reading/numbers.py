@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ...errors import DataError
 from ...utils.names import listing
-from .units import WITH_UNIT, unit_factors
+from .units import WITH_UNIT, in_one_unit
 
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
@@ -49,7 +49,7 @@ def is_word(values: np.ndarray) -> np.ndarray:
 
 def decimal_mark(cells: pa.Array, declared: str | None, point_is_usual: bool = True) -> str | None:
     """The mark that these cells prove, or else the declared one."""
-    texts = as_text(cells).unique().to_pylist()
+    texts = [found[1] if (found := WITH_UNIT.fullmatch(text)) else text for text in as_text(cells).unique().to_pylist()]
     fits = {mark: set(filter(pattern.fullmatch, texts)) for mark, pattern in _NUMBER.items()}
     proofs = {mark: len(fits[mark] - fits[other]) for mark, other in _OTHER.items()}
     if any(proofs.values()) and not (declared and all(proofs.values())):
@@ -116,15 +116,27 @@ class Tag:
         self.numbers += int((~np.isnan(values) & ~is_word(values))[is_record].sum())
         return values
 
-    def numbers_with_units(self) -> pd.Series | None:
-        """Once all is read: by row, the numbers in the cells that have a unit, if the column's units agree."""
+    def numbers_with_units(
+        self, bare: Callable[[], np.ndarray], series: Callable[[], np.ndarray | None]
+    ) -> pd.Series | None:
+        """Once all is read: by row, the numbers in the cells that have a unit, where a series' units agree."""
         if not self._with_units or not len(cells := pd.concat(self._with_units)) or len(cells) < self.unreadable / 2:
             return None
-        if not (found := unit_factors(cells["unit"].value_counts().to_dict(), self.numbers)):
+        values, keys = bare(), series()
+        keys = np.zeros(len(values), int) if keys is None else keys
+        by_series = pd.Series(values).groupby(keys)
+        parts = [
+            in_one_unit(part, by_series.get_group(key).to_numpy()) for key, part in cells.groupby(keys[cells.index])
+        ]
+        if not (found := list(filter(None, parts))):
             return None
-        self.unit, self.numbers, self.unreadable = found[0], self.numbers + len(cells), self.unreadable - len(cells)
-        self.words = Counter({word: count for word, count in self.words.items() if not WITH_UNIT.fullmatch(word)})
-        return cells["number"] * cells["unit"].map(found[1])
+        read = pd.concat(numbers for _, numbers in found)
+        self.unit = listing(dict.fromkeys(unit for unit, _ in found if unit))
+        self.numbers, self.unreadable = self.numbers + len(read), self.unreadable - len(read)
+        self.words = Counter(
+            {word: count for word, count in self.words.items() if self.unreadable or not WITH_UNIT.fullmatch(word)}
+        )
+        return read
 
     def is_text(self) -> bool:
         if self.numbers:

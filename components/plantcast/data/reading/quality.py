@@ -15,17 +15,19 @@ from ...utils.names import listing, match_names
 from .numbers import STATUS, as_text
 
 QUALITY = re.compile(
-    r"(?i)(\w*[\W_]?(quality|status|valid|validity|integrity|good)([\W_]?code)?|(is\W?_?)?(bad|questionable)"
-    r"|qualität|качество|质量)"
+    r"(?i)(?!.*alarm)([\w ]*[\W_]?(qual(ity)?|status|valid|validity|integrity|good)([\W_]?(code|flag))?"
+    r"|(is\W?_?)?(bad|questionable)|qualität|качество|质量)"
 )
-_FLAG = re.compile(r"(?i)(valid|validity|good|bad|questionable)([\W_]?(quality|status))?\W?$")  # over true and false
+_FLAG = re.compile(
+    r"(?i)(valid|validity|good|bad|questionable|error|fault)([\W_]?(quality|status))?\W?$"
+)  # over true and false
 _NEGATED = re.compile(
-    r"([iI]nvalid|InValid|INVALID|(?i:not[\W_]?(valid|good)|bad|questionable))(?i:[\W_]?(quality|status))?\W?$"
+    r"([iI]nvalid|InValid|INVALID|(?i:not[\W_]?(valid|good)|bad|questionable|error|fault))(?i:[\W_]?(quality|status))?\W?$"
 )
 _GOOD = re.compile(r"(?i)(good|ok|valid|normal|approved)(?![a-z]).*|(?-i:Good[A-Z]\w*)|")
-_BAD = re.compile(r"(?i)(bad|uncertain|rejected|suspect).*")
+_BAD = re.compile(r"(?i)(bad|uncertain|rejected|suspect|comm\w* ?los[st]).*")
 _OPC_WORD = re.compile(r"(?i)(good|bad|uncertain).*")
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTHS = {"true": True, "yes": True, "y": True, "1": True, "false": False, "no": False, "n": False, "0": False}
 _DA_GOOD = range(192, 220)
 _DA_OTHER = {0, *range(4, 36, 4), 64, 68, 80, 84, 88}  # without the two bits for a limit
 _UA_NOT_GOOD = 1 << 30
@@ -60,16 +62,17 @@ def bad_rows(
     return np.any(by_column, axis=0)
 
 
-def holds_quality(name: str, cells: pa.Array) -> bool:
-    """Whether the marks leave no doubt. In a wide table, `quality` may also be the product's, and `status` a pump's."""
-    marks = as_text(cells).unique().to_pylist()
-    codes = _codes(marks)
-    if codes and len(codes) == len(set(marks) - {""}) and any(code > 1 for code in codes):
+def holds_quality(name: str, cells: pa.Array, is_beside_value: bool) -> bool:
+    """In a wide table, `quality` may also be the product's, and `status` a pump's, unless the marks leave no doubt."""
+    marks, says_quality = set(as_text(cells).unique().to_pylist()) - {""}, "qual" in name.lower()
+    codes = _codes(list(marks))
+    if is_beside_value and (says_quality or codes == [0] or all(map(_GOOD.fullmatch, marks))):
+        return True
+    if codes and len(codes) == len(marks) and any(code > 1 for code in codes):
         is_opc = all(code & 255 in _DA_GOOD or code & 252 in _DA_OTHER or code >= _UA_NOT_GOOD for code in codes)
-        return is_opc and (
-            any(code >= 192 for code in codes) or (len(codes) < 3 and not any(code % 4 for code in codes))
-        )
-    is_boolean = _FLAG.search(name) and {mark.lower() for mark in marks} <= {"", *_TRUTHS}
+        is_outage = says_quality and len(codes) < 3 and not any(code % 4 for code in codes)
+        return any(code >= _UA_NOT_GOOD for code in codes) or (is_opc and (max(codes) >= 192 or is_outage))
+    is_boolean = _FLAG.search(name) and {mark.lower() for mark in marks} <= _TRUTHS.keys()
     return bool(is_boolean) or any(map(_OPC_WORD.fullmatch, marks))
 
 
@@ -83,14 +86,15 @@ def _are_good(name: str, marks: list[str], readings_vary: Callable[[], bool]) ->
     codes, given = _codes(marks), {mark.lower() for mark in marks} - {""}
     if given <= _TRUTHS.keys() and (not codes or _FLAG.search(name)):
         return [not mark or _TRUTHS[mark.lower()] != bool(_NEGATED.search(name)) for mark in marks]
-    is_ua = any(code >= _UA_NOT_GOOD for code in codes)
-    is_da = any(code & 255 in _DA_GOOD for code in codes) or all(code & 255 in _DA_OTHER for code in codes)
-    # Zero alone is good to most systems and bad to OPC DA, whose readings then stand still.
-    zero_is_good = set(codes) == {0} and readings_vary()
+    has_da_good = any(code & 255 in _DA_GOOD and code < _UA_NOT_GOOD for code in codes)
+    is_ua = not has_da_good and any(code >= _UA_NOT_GOOD for code in codes)
+    # Zero is good to most systems and bad to OPC DA, whose readings then stand still.
+    zero_is_good = 0 in codes and not (has_da_good or is_ua) and readings_vary()
+    is_da = has_da_good or (all(code & 255 in _DA_OTHER for code in codes) and not (zero_is_good and any(codes)))
 
     def is_good(mark: str) -> bool | None:
         for code in _codes([mark]):
-            return code < _UA_NOT_GOOD if is_ua else (code & 255 in _DA_GOOD or zero_is_good) if is_da else None
+            return code < _UA_NOT_GOOD and (is_ua or zero_is_good or code & 255 in _DA_GOOD) if is_ua or is_da else None
         return True if _GOOD.fullmatch(mark) else False if _BAD.fullmatch(mark) or STATUS.search(mark) else None
 
     verdicts = list(map(is_good, marks))
@@ -105,6 +109,11 @@ def paired_quality(names: Mapping[int, str]) -> dict[int, int]:
     def stems(pattern: str) -> dict[str, int]:
         return {found[1]: each for each, name in names.items() if (found := re.fullmatch(pattern, name, re.IGNORECASE))}
 
-    if not (qualities := stems(r"(.+?)[\W_]+(?:(?:bad)?quality|status|(?:is)?(?:in|not)?valid)(?:[\W_]?code)?\W?")):
+    if not (qualities := stems(r"(.+?)[\W_]*(?:(?:bad)?quality|status|(?:is)?(?:in|not)?valid)(?:[\W_]?code)?\W?")):
         return {}
-    return {each: qualities[stem] for stem, each in stems(r"(.+?)(?:[\W_]+value\W?)?").items() if stem in qualities}
+    names = {each: name for each, name in names.items() if each not in qualities.values()}
+    return {
+        each: qualities[stem]
+        for stem, each in stems(r"(.+?)(?:[\W_]*value\W?)?(?: ?[(\[].*[)\]])?").items()
+        if stem in qualities
+    }

@@ -16,12 +16,12 @@ from ...config import Reading
 from ...errors import DataError
 from ..size_limits import check_size
 from .assembly import assemble
-from .columns import NoTimeColumnError
 from .delimited import delimited_table
 from .file_changes import read_whole
 from .files import is_parquet, opened, text_blocks
 from .joining import join_records, refuse_overlaps
-from .records import SIZE_FIX, Records
+from .long_format import is_value_name
+from .records import SIZE_FIX, NoRecordsError, Records
 from .times import OpenDateOrderError, parse_stamps, unreadable_time
 from .typed import frame_table, parquet_table
 from .workbook import is_workbook, sheet_tables, unpack_archive
@@ -43,12 +43,12 @@ def matching_files(path: Path) -> list[Path]:
 
 def read_records(path: Path, options: Reading) -> Records:
     """Read delimited text, a workbook, Parquet or an archive of them, told apart by content; or a glob of them."""
-    parts, tables = _read_files({file: file for file in matching_files(path)}, options), []
-    for part in parts.values():
+    parts, tables = _read_files({file: file for file in matching_files(path)}, options), {}
+    for file, part in parts.items():
         if isinstance(part, DataError):
             raise part
-        tables.append(part)
-    return join_records(tables, [file.name for file in parts])
+        tables[str(file)] = part
+    return join_records(_named_after(tables), [file.name for file in parts])
 
 
 def _read_files(files: Mapping[Label, Path], options: Reading, in_archive: bool = False) -> dict[Label, Part]:
@@ -56,7 +56,7 @@ def _read_files(files: Mapping[Label, Path], options: Reading, in_archive: bool 
         try:
             with _naming(label):
                 return read_whole(files[label], lambda: _read_file(files[label], reading, in_archive))
-        except (OpenDateOrderError, NoTimeColumnError) as error:
+        except (OpenDateOrderError, NoRecordsError) as error:
             return error
 
     parts = {label: read(label, options) for label in files}
@@ -84,7 +84,7 @@ def _read_file(path: Path, options: Reading, in_archive: bool) -> Records:
             try:
                 with _naming(label := f"Sheet '{sheet}'"):
                     sheets[label] = assemble(table, options, notes)
-            except NoTimeColumnError as error:
+            except NoRecordsError as error:
                 sheets[label] = error
         return _without_notes(sheets, "Set `sheet` to the one to read.")
 
@@ -98,12 +98,28 @@ def _without_notes(parts: Mapping[str, Part], fix: str) -> Records:
             raise error
     if not tables:
         raise DataError(f"It holds nothing that is visible. {fix}")
-    refuse_overlaps(list(tables.values()), list(tables), fix)
-    records = join_records(list(tables.values()), list(tables))
-    notes = [
-        f"{label} was set aside, as it has no time column or no records." for label in parts if label not in tables
-    ]
+    main = max(tables.values(), key=lambda part: len(part.values)).values
+    tables = {label: part for label, part in tables.items() if not _is_aside(part.values, main)}
+    refuse_overlaps(named := _named_after(tables), list(tables), fix)
+    records = join_records(named, list(tables))
+    notes = [f"{label} was set aside, as it holds no records of the plant." for label in parts if label not in tables]
     return replace(records, notes=(*records.notes, *notes))
+
+
+def _is_aside(values: pd.DataFrame, main: pd.DataFrame) -> bool:
+    """A few rows of other things, from before the records: a list of revisions or of tags."""
+    is_small = 0 < len(values) < min(10, len(main) / 4) and not set(values.columns) & set(main.columns)
+    return is_small and values.index.asi8[-1] < main.index.asi8[0]
+
+
+def _named_after(parts: Mapping[str, Records]) -> list[Records]:
+    """Files with a time and a `Value` each, over the same period, are a tag each."""
+    frames = [part.values for part in parts.values()]
+    if not (frames[1:] and all(len(each) and each.shape[1] == 1 and is_value_name(each.columns[0]) for each in frames)):
+        return list(parts.values())
+    if max(np.median(each.index.asi8) for each in frames) > min(each.index.asi8[-1] for each in frames):
+        return list(parts.values())
+    return [replace(part, values=part.values.set_axis([Path(label).stem], axis=1)) for label, part in parts.items()]
 
 
 def read_database(label: str, url: str, table: str | None, query: str | None, options: Reading) -> Records:

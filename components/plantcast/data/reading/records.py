@@ -6,7 +6,13 @@ from dataclasses import dataclass, field
 import pandas as pd
 import pyarrow as pa
 
+from ...errors import DataError
+
 SIZE_FIX = "Export fewer tags, a shorter period or a longer interval."
+
+
+class NoRecordsError(DataError):
+    """A sheet of notes, or such a file in an archive, is passed over for this reason and for no other."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,27 @@
 """Numbers that carry their unit in each cell, such as `80.6 °C`, or `1.01 kW` among watts."""
 
 import re
-from collections.abc import Mapping
 
+import numpy as np
+import pandas as pd
+
+# With no space, one letter after a whole number is more likely part of a name, as in batch 12A.
 WITH_UNIT = re.compile(
-    r"(?P<number>[-+]?[\d.,]*\d)(?: |(?=[%°])|(?<=[.,]\d)|(?<=[.,]\d\d))(?P<unit>[%°]?[^\W\d][\w/°]{0,9}|[%°])"
+    r"(?P<number>[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?)(?: |(?=[%°]|[^\W\d]{2})|(?<=[.,]\d)|(?<=[.,]\d\d))"
+    r"(?P<unit>[%°]?(?:deg )?[^\W\d][\w/°]{0,9}(?:\(\w\))?|[%°])"
 )
 _PREFIXES = {"": 1.0, "µ": 1e-6, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "Bil": 1e9}
+_PREFIXES |= {"Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30}
 
 
-def unit_factors(counts: Mapping[str, int], bare: int) -> tuple[str, dict[str, float]] | None:
-    """A column's unit, and the factor for each that its cells have. None if they are no units, as a lab's flags are."""
-    if len(counts) == 1 and sum(counts.values()) > bare and not (bare and counts.keys() <= _PREFIXES.keys()):
-        return next(iter(counts)), dict.fromkeys(counts, 1.0)
-    for base in [""] if bare else sorted({*counts, *(unit[1:] for unit in counts)} - {""}, key=len, reverse=True):
-        if all(unit.endswith(base) and unit[: len(unit) - len(base)] in _PREFIXES for unit in counts):
-            return base, {unit: _PREFIXES[unit[: len(unit) - len(base)]] for unit in counts}
+def in_one_unit(cells: pd.DataFrame, bare: np.ndarray) -> tuple[str, pd.Series] | None:
+    """From each cell's `number` and `unit`. None if those are no units, as a lab's flags are."""
+    units, bare = set(cells["unit"]), np.abs(bare[np.abs(bare) > 0])
+    if len(bare) > len(cells) / 10:  # only multiples can continue bare numbers: 999, 1.01 K
+        values = cells["number"] * cells["unit"].map(_PREFIXES)
+        return ("", values) if values.notna().all() and 1 <= values.abs().min() / bare.max() < 100 else None
+    endings = sorted({unit[start:] for unit in units for start in range(min(len(unit), 3))}, key=len, reverse=True)
+    for base in endings:
+        if all(unit.endswith(base) and unit.removesuffix(base) in _PREFIXES for unit in units):
+            return base, cells["number"] * cells["unit"].str.removesuffix(base).map(_PREFIXES)
     return None
