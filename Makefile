@@ -42,6 +42,7 @@ CASES ?= ../shared/benchmark/cases
 
 accuracy: install
 	$(BIN)/python tests/benchmarks/accuracy.py $(CASES) $(OPTIONS)
+	$(BIN)/python tests/benchmarks/soft_sensors.py $(CASES)
 
 # The peers are never dependencies, so they get an environment of their own.
 .venv-peers/installed: tests/benchmarks/peers.lock

@@ -1,4 +1,5 @@
-# Three simulated gibbsite precipitation areas. `plantcast demo` writes their data beside a copy of this file.
+# Three simulated gibbsite precipitation areas, and a soft sensor.
+# `plantcast demo` writes their data beside a copy of this file.
 plant: gibbsite
 
 defaults:
@@ -31,3 +32,11 @@ areas:
   area10:
     source: data/area10.csv
     known: [A, C, S, Qs3, Qs6]
+  area10-lab: # area 10, if its lab measured A/C only once a week
+    source: data/area10-lab.csv
+    horizon: 0
+    targets: [AC]
+    helpers: []
+    quantiles: [0.05, 0.95]
+    tags:
+      AC: {delay: 2D, spec: [null, 0.37]}

@@ -20,6 +20,7 @@ from plantcast.app.registered import scheduled_forecast
 from plantcast.data.reading import wait_for_writers
 from plantcast.data.sources import source_files
 from plantcast.errors import TrainingError
+from plantcast.forecaster.distribution import OFF_SPEC_BY_THEN
 from plantcast.forecaster.forecaster import FORECAST_COLUMNS
 
 from .area_lock import area_lock
@@ -52,9 +53,14 @@ def forecast(plant_file: str, areas: list[str] | None = None) -> State:
         if not (result := scheduled_forecast(area)):
             return []
         link, table = version_link(area, result[0]), result[1]
-        return [[link, *row] for row in table.tail(table["tag"].nunique()).itertuples(index=False)]
+        last = table.tail(table["tag"].nunique()).reindex(columns=columns).astype(object).fillna("")
+        return [[link, *row] for row in last.itertuples(index=False)]
 
-    headers = [{"time": "End of horizon"}.get(name, name.capitalize()) for name in FORECAST_COLUMNS]
+    columns, labels = (
+        [*FORECAST_COLUMNS, OFF_SPEC_BY_THEN],
+        {"time": "End of horizon", OFF_SPEC_BY_THEN: "Chance of going off spec"},
+    )
+    headers = [labels.get(name, name.capitalize()) for name in columns]
     return _run_and_publish("forecast", open_areas(plant_file, areas), headers, forecast_area)
 
 

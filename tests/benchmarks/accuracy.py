@@ -2,25 +2,22 @@
 
 Each case is trained up to its `test_start` and backtested from its origins; `score.py`, beside the cases,
 does the scoring. Every case is scored with no plan, and those whose inputs answer nothing also with their plan.
-`--ablation` trains again with one part switched off at a time.
+The chance of being off spec is scored too. `--ablation` trains again with one part switched off at a time.
 """
 
 import argparse
-import importlib.util
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.cases import backtest, folders_in, read_case, scorer, train
 from plants import forget_servers
 
 ABLATIONS = {
@@ -32,28 +29,24 @@ ABLATIONS = {
 }
 
 
-def plantcast(*arguments):
-    done = subprocess.run([Path(sys.executable).with_name("plantcast"), *arguments], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout + done.stderr)
+def with_specs(folder):
+    """An upper spec for each target, at its 70th percentile in the test period. No forecast depends on it."""
+    case, records = read_case(folder), pd.read_csv(folder / "data.csv.gz", index_col="time", parse_dates=True)
+    limits = records.loc[case["test_start"] :, case["targets"]].quantile(0.7)
+    return records[case["targets"]], limits
 
 
-def train(folder, work, keys):
-    """The case, and the seconds that training took."""
-    case = json.loads((folder / "case.json").read_text())
-    area = {"source": str(folder.absolute() / "data.csv.gz"), "time": "time", case["role"]: case["inputs"]}
-    area |= {key: case[key] for key in ("step", "horizon", "targets")}
-    (work / "plant.yaml").write_text(yaml.safe_dump({"plant": "cases", "areas": {folder.name: area | keys}}))
-    (work / "origins.txt").write_text("\n".join(case["origins"]))
-    started = time.perf_counter()
-    plantcast("train", work / "plant.yaml", "--until", case["test_start"])
-    return case, time.perf_counter() - started
-
-
-def backtest(work, *options):
-    files = "--origins", work / "origins.txt", "--out", work / "forecasts.csv"
-    plantcast("backtest", work / "plant.yaml", "--model", "challenger", *files, *options)
-    return pd.read_csv(work / "forecasts.csv")
+def off_spec_scores(table, records, limits):
+    """`brier` is relative to the better of the base rate's and that of "as it is now"."""
+    keys = [pd.MultiIndex.from_arrays([pd.to_datetime(table[key]), table["tag"]]) for key in ("time", "origin")]
+    actual, now = records.stack().reindex(keys[0]), records.ffill().stack().reindex(keys[1])
+    limit, is_measured = table["tag"].map(limits).to_numpy(), actual.notna().to_numpy()
+    rows = table.assign(is_off=actual.to_numpy() > limit, was_off=now.to_numpy() > limit)[is_measured]
+    happened, rate = rows["is_off"].astype(float), rows.groupby("tag")["is_off"].transform("mean")
+    own, *baselines = (((each - happened) ** 2).mean() for each in (rows["p_off_spec"], rate, rows["was_off"]))
+    at_all = rows.groupby(["origin", "tag"])[["p_off_spec_by_then", "is_off"]].max().astype(float).mean()
+    bias = rows["p_off_spec"].mean() - happened.mean()
+    return {"brier": own / min(baselines), "off_spec_bias": bias, "any_time_bias": at_all.iloc[0] - at_all.iloc[1]}
 
 
 def without_network(folder, work):
@@ -71,12 +64,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs="*", default=[0])
     parser.add_argument("--ablation", action="store_true")
     options = parser.parse_args()
-    folders = sorted(path.parent for path in options.cases.glob("*/case.json"))
-    if not folders:
-        sys.exit(f"{options.cases} holds no cases. Set CASES to a folder of them.")
-    spec = importlib.util.spec_from_file_location("score", options.cases.absolute().parent / "score.py")
-    scorer = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(scorer)
+    folders, scores = folders_in(options.cases), scorer(options.cases, "score")
 
     runs = {f"seed {seed}": {"seed": seed} if seed else {} for seed in options.seeds}
     rows = []
@@ -86,7 +74,9 @@ def main():
         os.environ["PLANTCAST_HOME"] = str(work / "home")
         for label, keys in (runs | (ABLATIONS if options.ablation else {})).items():
             for folder in folders:
-                case, seconds = train(folder, work, keys)
+                records, limits = with_specs(folder)
+                specs = {"tags": {tag: {"spec": [None, limit]} for tag, limit in limits.items()}}
+                case, seconds = train(folder, work, keys | specs)
                 on_plan = "plan" in case["tracks"]
                 track = "no-plan" if "no-plan" in case["tracks"] else "no plan, on the plan track's other cases"
                 forecasts = {(track, label): backtest(work, "--no-plan")}
@@ -94,11 +84,19 @@ def main():
                 forecasts |= {("plan", "no network"): without_network(folder, work)} if on_plan and not keys else {}
                 for (track, run), table in forecasts.items():
                     names = {"track": track, "run": run, "case": folder.name, "seconds": seconds}
-                    rows.append(names | scorer.score(folder, table))
+                    rows.append(names | scores.score(folder, table) | off_spec_scores(table, records, limits))
                     print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
 
     for track, results in pd.DataFrame(rows).groupby("track"):
-        for measure in ("relative_mae", "coverage", "relative_winkler", "seconds"):
+        for measure in (
+            "relative_mae",
+            "coverage",
+            "relative_winkler",
+            "brier",
+            "off_spec_bias",
+            "any_time_bias",
+            "seconds",
+        ):
             table = results.pivot_table(measure, "run", "case", sort=False)
             if measure.startswith("relative"):
                 table["geometric mean"] = np.exp(np.log(table).mean(axis=1))

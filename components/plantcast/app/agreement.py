@@ -9,9 +9,12 @@ from ..data.schema import TableSchema, table_keys
 from ..utils.names import listing, match_names
 
 SETTINGS_TAG = "training_settings"
-_AT_ONCE = ("time", "time_format", "day_first", "decimal", "encoding", "running", "exclude", "settle")
-_RULES_AT_ONCE = ("unit", "limits", "rate", "missing")
-_MEANING, _RULES_OF_MEANING = ("step", "timezone", "derived"), ("delay", "interpolated", "transform", "aggregation")
+_AT_ONCE = ("time", "time_format", "day_first", "decimal", "encoding", "running", "exclude", "settle", "quantiles")
+_RULES_AT_ONCE = ("unit", "limits", "spec", "rate", "missing")
+_MEANING, _RULES_OF_MEANING = (
+    ("step", "timezone", "derived"),
+    ("delay", "interpolated", "transform", "aggregation", "offset", "composite"),
+)
 _TRAINING = ("interval", "seed", "split", "cleaning", "autoencoder", "base", "search", "recipe", "network")
 
 

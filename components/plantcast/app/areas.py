@@ -28,6 +28,8 @@ Notify = Callable[[str, "PlantArea", dict[str, Any]], None]  # takes an event's 
 
 logger = logging.getLogger(__name__)
 
+_SOFT_SENSOR_STEPS = 48  # stand for its horizon, where that paces retraining and retention
+
 
 @dataclass(frozen=True)
 class PlantArea:
@@ -56,7 +58,7 @@ class PlantArea:
 
     @property
     def horizon_length(self) -> pd.Timedelta:
-        return self.config.horizon * Grid(self.config.step, pd.Timestamp(0)).length
+        return (self.config.horizon or _SOFT_SENSOR_STEPS) * Grid(self.config.step, pd.Timestamp(0)).length
 
     def check_outputs(self, outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()) -> None:
         """None of `outputs` may overwrite the plant's own files, one of `inputs`, or another output."""

@@ -12,6 +12,7 @@ from ..simulation.gibbsite import simulate_gibbsite
 from ..simulation.salt import simulate_salt
 from ..utils.files import replacing
 
+_LAB_DAYS = 7
 logger = logging.getLogger(__name__)
 
 
@@ -26,6 +27,9 @@ def write_demo(plant: str, plant_file: Path) -> None:
         return
     logger.info("Simulating the %s plant in %s", plant, plant_file.parent)
     tables = simulate_gibbsite() if plant == "gibbsite" else {"evaporation": simulate_salt()}
+    if plant == "gibbsite":
+        area = tables["area10"]
+        tables["area10-lab"] = area.assign(AC=area["AC"].iloc[::_LAB_DAYS])
     for name in sources.keys() & tables.keys():
         records = tables.pop(name)
         sources[name].parent.mkdir(parents=True, exist_ok=True)

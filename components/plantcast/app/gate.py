@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..data.grid import Grid
 from ..data.sources import read_source
 from ..errors import DataError, ModelError
 from ..evaluation.gate import MIN_BLOCKS, compare_to_baselines
@@ -137,7 +138,7 @@ class PromotionGate:
         own = self._open(version)
         start = max(each.forecaster.fitted_until for each in (own, self._incumbent) if each)
         have = max(int(own.recorded[-1] - own.table.index.searchsorted(start)), 0)
-        if (needed := MIN_BLOCKS * own.schema.horizon - have) > 0 or not len(origins := own.origins_since(start)):
+        if (needed := MIN_BLOCKS * own.schema.steps - have) > 0 or not len(origins := own.origins_since(start)):
             reason = f"it needs {max(needed, 1):,} more records to be evaluated on those after {start}"
             return GateDecision(version.number, False, reason, evidence={"records_needed": max(needed, 1)})
         if not len(scored := self._with_champion(own.backtest(origins), version)):
@@ -146,7 +147,9 @@ class PromotionGate:
 
     def _decision(self, version: Version, scored: pd.DataFrame, period: str) -> GateDecision:
         origins = scored["origin"]
-        verdicts = compare_to_baselines(scored, pd.Timedelta((scored["time"] - origins).min()))
+        verdicts = compare_to_baselines(
+            scored, pd.Timedelta((scored["time"] - origins).min()) or Grid(self.area.config.step, origins.min()).length
+        )
         evidence = {
             "period": period,
             "origins": origins.nunique(),

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
-from ..config import Area
+from ..config import Area, Monitoring
 from ..config.section import validated
 from ..data.reading import Records, parse_time, parse_times, read_frame, read_records, read_times
 from ..data.schema import TableSchema
 from ..data.sources import read_source
 from ..data.stray_times import without_strays
 from ..errors import ConfigError, ModelError
-from ..evaluation.backtest import Backtester, backtest
+from ..evaluation.backtest import Backtester, backtest, stored_test_forecasts
 from ..evaluation.scores import headline_scores, measurements_in
 from ..forecaster.context import ForecastContext
+from ..forecaster.distribution import probability_columns
 from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster, with_status
 from ..forecaster.records import note_on_age, resolve_origin
 from ..forecaster.status import OK
@@ -150,11 +151,10 @@ class Model:
             raise ConfigError("`origins=` takes a list of times, or a file of them. Records go in `records=`.")
         elif origins is not None:
             times = parse_times(list(map(str, origins)), self._reading)
-        elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS)):
-            stored = self.summary.test_forecasts
-            if no_plan and self.schema.planned:
-                stored = _without_plan(stored)
-            forecasts = Forecast(stored.assign(status=OK)[list(FORECAST_COLUMNS)], [_STORED_NOTE])
+        elif not len(times := backtester.origins_since(self.forecaster.fitted_until, _DEFAULT_ORIGINS, scored=False)):
+            stored = stored_test_forecasts(self.forecaster, self.summary, no_plan)
+            columns = [*FORECAST_COLUMNS, *probability_columns(self.schema)]
+            forecasts = Forecast(stored.assign(status=OK)[columns], [_STORED_NOTE])
             return forecasts.with_measurements(measurements_in(stored), self.schema)
         table, notes = backtest(self.forecaster, values, times, () if no_plan else self.schema.planned, allow_fitted)
         if self.edits.keys:
@@ -191,7 +191,7 @@ class Model:
         plan_in_records: bool = False,
         **options: Any,
     ) -> "Recommendation":
-        """`options` are `weights`, `limits`, `rates`, `controls`, `move_cost` and `extrapolate`."""
+        """`options` are `weights`, `limits`, `rates`, `controls`, `move_cost`, `max_off_spec` and `extrapolate`."""
         from ..control.recommend import RecommendOptions, recommend  # SciPy's solvers are slow to import
 
         checked = validated(RecommendOptions, {"goals": goals, **options})
@@ -215,11 +215,12 @@ class Model:
         """The gate reads `records`, or else the source, up to the context's origin."""
         from ..report.page import GateReport, ReportData, render
 
+        chance = (self.area.monitoring if self.area else Monitoring()).off_spec_chance
         if not (registration := self.registration):
             name = f"Model of {listing(self.schema.targets, 4)}"
-            return render(ReportData(name, None, context, self.summary, GateReport()))
+            return render(ReportData(name, None, context, self.summary, GateReport(), chance))
         gate = registration.gate(lambda: (self._values(None) if records is None else records).loc[: context.origin])
-        return render(ReportData(registration.name, registration.version, context, self.summary, gate))
+        return render(ReportData(registration.name, registration.version, context, self.summary, gate, chance))
 
     def save(self, folder: str | Path) -> None:
         """Write the model and its scored test forecasts to a folder that `plantcast.load` opens."""
@@ -270,12 +271,6 @@ class Model:
 
     def _time(self, time: Time) -> pd.Timestamp | None:
         return None if time is None else parse_time(str(time), self._reading)
-
-
-def _without_plan(stored: pd.DataFrame) -> pd.DataFrame:
-    if "no_plan" not in stored:
-        raise ConfigError("This model stores no test forecasts without a plan. Give `origins=`, or wait for records.")
-    return stored.assign(forecast=stored["no_plan"], lower=stored["no_plan_lower"], upper=stored["no_plan_upper"])
 
 
 def load(folder: str | Path) -> Model:

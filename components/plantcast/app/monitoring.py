@@ -76,12 +76,13 @@ def check_health(area: PlantArea, at: str | None = None) -> Health:
 
     start, scored, described = monitoring.window_start(backtester, settings), None, "no forecasts"
     logged = ForecastLog(area.store(), area.plant.plant, area.name).read(version.number, start, backtester.latest)
-    if logged is not None:
+    # A soft sensor's kept estimates would seldom fall on a sample's time.
+    if logged is not None and forecaster.schema.horizon:
         scored, described = backtester.outcomes.score(logged), f"{logged['origin'].nunique()} kept forecasts"
     elif len(origins := backtester.origins_since(start)):
         scored, described = (
             backtester.backtest(origins),
-            f"a backtest from {len(origins)} origins, as no forecast is kept",
+            f"a backtest from {len(origins)} origins" + ", as no forecast is kept" * (logged is None),
         )
     tested = stored_summary(area, version).test_forecasts
     # Errors are compared with those of test forecasts that were given as much.
@@ -97,6 +98,7 @@ def check_health(area: PlantArea, at: str | None = None) -> Health:
         monitoring.check_drift(backtester, settings),
         monitoring.check_stale(backtester, now, settings),
         monitoring.check_frozen(backtester),
+        *monitoring.check_off_spec(backtester, settings),
     ]
     health = Health(
         version=version.number,

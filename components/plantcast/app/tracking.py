@@ -56,7 +56,7 @@ class MlflowTracker(Tracker):
                 record.metrics[metric_key("test_rmse", tag)] = row["rmse"]
             record.metrics[metric_key("test_mae" if source == "forecast" else f"test_mae_{source}", tag)] = row["mae"]
         for tag, rows in list(by_step.loc["forecast"].groupby("tag", sort=False))[:MAX_PANELS]:
-            errors = rows["mae"].droplevel("tag").reindex(range(1, schema.horizon + 1))
+            errors = rows["mae"].droplevel("tag").reindex(schema.lead_steps)
             record.curves[metric_key("test_mae_by_step", tag)] = errors.tolist()
         self.run.log(record)
         self.log_table(by_target.reset_index(), "test/scores_by_target.csv")

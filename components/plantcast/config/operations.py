@@ -57,4 +57,5 @@ class Monitoring(Section):
     error_limit: Multiple = 2.0
     coverage_tolerance: Share = 0.3
     drift_limit: Multiple = 1.75
+    off_spec_chance: Share = 0.5
     retrain: bool = False

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Priv
 
 from ..utils.names import listing, suggest
 from .knowledge import KnownResponse, Loop
-from .section import Duration, Positive, Section, Steps, Tags, as_list, text_that
+from .section import Duration, Horizon, Offset, Positive, Section, Share, Tags, as_list, text_that
 
 
 def _is_step(text: str) -> bool:
@@ -44,6 +44,13 @@ TimeColumns = Annotated[
     BeforeValidator(lambda given: given[0] if isinstance(given, list | tuple) and len(given) == 1 else given),
 ]
 Formula = Annotated[str, Field(min_length=1, max_length=1000)]
+Quantiles = Annotated[
+    tuple[Share, ...],
+    BeforeValidator(as_list),
+    Field(max_length=99),
+    AfterValidator(lambda each: tuple(sorted({round(share, 6) for share in each}))),
+]
+_OF_PLANS = ("controls", "known", "responses", "loops")
 Codes = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
@@ -145,8 +152,11 @@ def as_sources(given: Sources) -> tuple[Source, ...]:
 class TagRules(Section):
     unit: str = ""
     limits: tuple[float | None, float | None] = (None, None)
+    spec: tuple[float | None, float | None] = (None, None)  # values outside it are real, but unwanted
     rate: Positive | None = None  # the most that a recommended plan moves a control in one step
     delay: Duration | None = None
+    offset: Offset | None = None  # from a result's stamp to when its sample was taken, or its composite ended
+    composite: Duration | None = None  # the period that one result stands for
     missing: Codes | None = None  # None: the area's
     interpolated: bool | None = None  # None: as the records show
     aggregation: Literal["mean", "last", "sum", "max", "angle", "counter"] = "mean"
@@ -155,9 +165,9 @@ class TagRules(Section):
 
     @model_validator(mode="after")
     def _order_limits(self) -> Self:
-        low, high = self.limits
-        if low is not None and high is not None and low >= high:
-            raise ValueError(f"limits are [lowest, highest], not [{low:g}, {high:g}]")
+        for key, (low, high) in {"limits are": self.limits, "a spec is": self.spec}.items():
+            if low is not None and high is not None and low >= high:
+                raise ValueError(f"{key} [lowest, highest], not [{low:g}, {high:g}]")
         return self
 
 
@@ -166,7 +176,7 @@ class AreaTags(AreaReading):
 
     time: TimeColumns
     step: Annotated[str, text_that(_is_step, "a step; write it as 30s, 5min, 1h, 1D, 1W or 1MS")]
-    horizon: Steps
+    horizon: Horizon  # 0 for a soft sensor
     targets: Annotated[Tags, AfterValidator(_check_targets)]
     controls: Tags = ()
     known: Tags = ()
@@ -178,6 +188,19 @@ class AreaTags(AreaReading):
     running: Formula | None = None
     exclude: Annotated[tuple[tuple[str, str], ...], BeforeValidator(_check_periods)] = ()
     settle: Duration | None = None
+    quantiles: Quantiles = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plan_nothing_for_a_soft_sensor(cls, keys: Any) -> Any:
+        """It has no future to plan, so it reads such tags as observed ones."""
+        is_soft = isinstance(keys, dict) and str(keys.get("horizon")) == "0"
+        return {key: each for key, each in keys.items() if key not in _OF_PLANS} if is_soft else keys
+
+    @property
+    def steps(self) -> int:
+        """How many values of each target one forecast has."""
+        return max(self.horizon, 1)
 
     @property
     def reading(self) -> Reading:
@@ -222,7 +245,7 @@ class AreaRecords(AreaTags):
 
     @model_validator(mode="after")
     def _match_knowledge_to_roles(self) -> Self:
-        with_feedback = [tag for tag, rules in self.tags.items() if rules.feedback is not None]
+        with_feedback = [tag for tag, rules in self.tags.items() if rules.feedback is not None and self.horizon]
         for key, tags, role, allowed in (
             ("`responses`", self.responses, "controls", self.controls),
             ("`responses`", [tag for each in self.responses.values() for tag in each], "targets", self.targets),

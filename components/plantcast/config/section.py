@@ -38,6 +38,8 @@ def _is_delay(text: str) -> bool:
 Duration = Annotated[str, text_that(_is_delay, "a delay; write it as 45min, 8h or 2D")]
 Tags = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Count = Annotated[int, Field(ge=1)]
+Offset = Annotated[str, text_that(lambda text: _is_delay(text.lstrip("+-")), "an offset; write it as -40min or 24h")]
+Horizon = Annotated[int, Field(ge=0, le=MAX_STEPS)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]

@@ -24,7 +24,7 @@ _MIN_GAIN = 1e-3
 
 
 class Goals(NamedTuple):
-    """One value a goal. A miss costs `weights` for each plant unit, on average over the horizon."""
+    """One value a goal; the edges may vary by step. A miss costs `weights` a plant unit, on average over the steps."""
 
     targets: np.ndarray
     low: np.ndarray
@@ -35,6 +35,13 @@ class Goals(NamedTuple):
         """[steps, targets] -> [steps, goals]"""
         values = forecasts[:, self.targets]
         return np.abs(values - values.clip(self.low, self.high))
+
+    def joined(self, other: "Goals") -> "Goals":
+        """With `other`, whose edges are by step."""
+        low, high = (
+            np.hstack([np.tile(own, (len(more), 1)), more]) for own, more in zip(self[1:3], other[1:3], strict=True)
+        )
+        return Goals(np.r_[self.targets, other.targets], low, high, np.r_[self.weights, other.weights])
 
 
 class Optimiser:
@@ -97,7 +104,8 @@ class Optimiser:
         slopes = slopes.reshape(len(self.scored) * len(goals.targets), -1)
         slack, levels = sparse.identity(len(slopes)), block_diag(*[np.tri(len(self.knots))] * len(self.bounds))
         matrix = sparse.bmat([[slopes, -slopes, -slack, slack], [sparse.csr_array(levels), -levels, None, None]])
-        low, high = (((edge - unmoved[:, goals.targets]) * goals.weights).ravel() for edge in (goals.low, goals.high))
+        edges = (np.broadcast_to(edge, (len(self.start), len(goals.targets))) for edge in (goals.low, goals.high))
+        low, high = (((edge[self.scored] - unmoved[:, goals.targets]) * goals.weights).ravel() for edge in edges)
         largest = ((self.rates / self.scales)[:, None] * self.lengths).ravel()
         result = milp(
             np.repeat([max(move_cost, 1e-6), 1 / len(self.scored)], [2 * largest.size, 2 * len(slopes)]),

@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from ..data.schema import TableSchema
-from ..evaluation.plots import MAX_PANELS, escape_math, label_times, panels, with_unit
+from ..evaluation.plots import MAX_PANELS, draw_spec, escape_math, label_times, panels, with_unit
 from ..forecaster.context import ForecastContext
 from .parsing import Span
 
@@ -45,6 +45,7 @@ def plot_comparison(
             legend[label] = panel.fill_between(ahead, own["lower"], own["upper"], color=colour, alpha=0.15, linewidth=0)
         for edge in filter(np.isfinite, (goals or {}).get(tag, ())):
             legend["goal"] = panel.axhline(edge, color="C3", linewidth=1, linestyle=":")
+        legend |= {"spec": line for line in draw_spec(panel, tag, schema)}
         panel.axvline(context.origin, color="grey", linewidth=0.6)
         label_times(panel, schema)
     figure.legend(legend.values(), map(escape_math, legend), loc="outside lower center", ncols=min(len(legend), 5))

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from ..config import TagRules
-from ..config.section import Section, Tags
+from ..config.section import Section, Share, Tags
 from ..errors import ConfigError
 from ..forecaster.context import ForecastContext
+from ..forecaster.distribution import OFF_SPEC_BY_THEN
 from ..utils.names import listing
 from .bounds import control_bounds
+from .off_spec import check_specs, plan_within_spec
 from .optimiser import Goals, Optimiser
 from .parsing import Span, find_tag, parse_amounts, parse_spans
-from .what_if import HOLD, Comparison
+from .what_if import HOLD, Comparison, check_plannable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,6 +35,9 @@ class RecommendOptions(Section):
     rates: Annotated[Tags, Field(max_length=200, description="`T1=0.5`: the most it may move in one step.")] = ()
     controls: Annotated[Tags, Field(max_length=200, description="Move only these.")] = ()
     move_cost: Annotated[float, Field(ge=0, le=1e6, description="Higher gives fewer and smaller moves.")] = 0.05
+    max_off_spec: Annotated[
+        Share | None, Field(description="The most chance of going off spec within the horizon.")
+    ] = None
     extrapolate: Annotated[bool, Field(description="Let controls leave their trained range.")] = False
 
 
@@ -47,6 +52,14 @@ class Recommendation(NamedTuple):
     def notes(self) -> list[str]:
         return self.comparison.notes
 
+    @property
+    def off_spec(self) -> dict[str, float]:
+        """For each target with a spec, the chance that the plan takes it off spec within the horizon."""
+        own = self.comparison.forecasts[self.comparison.forecasts["plan"] == RECOMMENDED]
+        return (
+            own.groupby("tag", sort=False)[OFF_SPEC_BY_THEN].max().dropna().to_dict() if OFF_SPEC_BY_THEN in own else {}
+        )
+
     def plot(self) -> "Figure":
         return self.comparison.plot(self.goals)
 
@@ -59,10 +72,13 @@ def recommend(
 ) -> Recommendation:
     """`known` plans the tags that are not controls, which otherwise run as usual. `rules` are the plant file's."""
     schema = context.schema
+    check_plannable(schema)
     if not schema.controls:
         raise ConfigError("This model has no controls to set. List some under `controls`, and train.")
     context.forecaster.require_responses()
     context.check_trusted()
+    if bound := options.max_off_spec:
+        check_specs(context)
     spans = parse_spans(options.goals, schema.targets, "target")
     goals = _goals(context, spans, parse_amounts(options.weights, tuple(spans), "goal for"))
     bounds, notes = control_bounds(
@@ -83,6 +99,7 @@ def recommend(
     optimiser = Optimiser(context, held, bounds) if bounds else None
     plan = optimiser.best_plan(goals, options.move_cost) if optimiser else held
     if optimiser:
+        plan = plan_within_spec(optimiser, goals, options.move_cost, plan, bound) if bound else plan
         notes += _without_effect(optimiser, goals)
     met = _met(context, goals, plan)
     for place in np.flatnonzero(~met):
@@ -93,7 +110,13 @@ def recommend(
     comparison = Comparison.of(context, {HOLD: held, RECOMMENDED: plan}, notes)
     controls = comparison.plans[RECOMMENDED][list(schema.controls)]
     outcomes = (dict(zip(spans, each.tolist(), strict=True)) for each in (met, _chances(context, goals, plan)))
-    return Recommendation(controls, comparison, spans, *outcomes)
+    result = Recommendation(controls, comparison, spans, *outcomes)
+    for tag, chance in result.off_spec.items():
+        if bound and chance > bound:
+            result.notes.append(
+                f"{tag}'s chance of going off spec is {chance:.0%}; no plan was found that keeps it under {bound:.0%}."
+            )
+    return result
 
 
 def _goals(context: ForecastContext, spans: Mapping[str, Span], weights: Mapping[str, float]) -> Goals:
@@ -124,13 +147,11 @@ def _late_steps(plan: np.ndarray) -> slice:
 def _chances(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray:
     """That a measurement late in the horizon lies in each goal, which is at least as wide as the tolerance."""
     points, intervals = context.predict(plan), context.variant(plan).intervals
-    values, upper = (
-        each[0, _late_steps(plan)][:, goals.targets] for each in (points.values, intervals.around(points)[1])
-    )
-    deviations = (upper - values) / ndtri(0.5 + intervals.level / 2) + 1e-300
     margins = (_TOLERANCE * _deviations(context, goals.targets) - (goals.high - goals.low) / 2).clip(0)
-    below = (ndtr((edge - values) / deviations) for edge in (goals.high + margins, goals.low - margins))
-    return np.subtract(*below).mean(axis=0)
+    edges = np.zeros((2, len(context.schema.targets)))
+    edges[:, goals.targets] = goals.high + margins, goals.low - margins
+    below = (ndtr(intervals.distribution.scores(edge, points.values, *intervals.around(points))) for edge in edges)
+    return np.subtract(*below)[0, _late_steps(plan)].mean(axis=0)[goals.targets]
 
 
 def _met(context: ForecastContext, goals: Goals, plan: np.ndarray) -> np.ndarray:
@@ -148,7 +169,7 @@ def _shortfall(
     miss = np.abs(late - late.clip(*wanted)).mean()
     outcome = f"late in the horizon it averages {late.mean():.4g}, and misses by {miss:.3g}"
     if optimiser and _met(context, goal, optimiser.best_plan(goal, 0.0)).all():
-        return f"The goal for {tag} ({wanted}) gives way to other goals or to the cost of movement: {outcome}."
+        return f"The goal for {tag} ({wanted}) gives way to other goals, a spec or the cost of movement: {outcome}."
     return f"The goal for {tag} ({wanted}) is out of reach within the controls' limits and rates: {outcome}."
 
 

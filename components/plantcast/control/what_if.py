@@ -55,6 +55,7 @@ class Comparison(NamedTuple):
 def what_if(context: ForecastContext, plans: Mapping[str, Plan], extrapolate: bool = False) -> Comparison:
     """Whatever a plan leaves out holds its last value."""
     schema = context.schema
+    check_plannable(schema)
     if plans and not schema.planned:
         raise ConfigError("This model has no controls or known tags to plan. List some under `controls`, and train.")
     context.forecaster.require_responses()
@@ -72,6 +73,11 @@ def what_if(context: ForecastContext, plans: Mapping[str, Plan], extrapolate: bo
         _check_moves(context, name, values[name])
         notes += context.checks.check_range(values[name], f"'{name}'", extrapolate)
     return Comparison.of(context, values, notes)
+
+
+def check_plannable(schema: TableSchema) -> None:
+    if not schema.horizon:
+        raise ConfigError("A soft sensor estimates the present, so it has no plans. Use an area with a `horizon`.")
 
 
 def _changed(context: ForecastContext, text: str) -> np.ndarray:

@@ -15,13 +15,16 @@ from ..config import Reading
 from ..config.records import AreaReading
 from ..errors import ConfigError
 from ..utils.names import match_names, suggest
-from .grid import infer_step
+from .grid import Grid, infer_step
+from .lab_results import is_held, usual_steps, without_repeats
 from .leaks import copies_of
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records
 from .sources import join_sources
 
-_HORIZON = 12
+_HORIZONS = (4, 6, 8, 12, 18, 24, 36, 48, 60, 72, 96)
+_LAB_STEPS = 4
+_RECENT_RECORDS = 20_000
 
 
 def draft_plant(
@@ -46,6 +49,22 @@ def draft_plant(
     name = re.sub(r"[\W_]+", "-", next(iter(sources)).name.partition(".")[0]).strip("-")[:50] or "plant"
     name += f"-{zlib.crc32(os.fsencode(path.resolve())) % 16**6:06x}"  # exports are often all called the same
     step = infer_step(max((part.values for part in sources.values()), key=len))
+    grid, followed = (
+        Grid.through(step, values.index),
+        roles["targets"] or [tag for tag in values if tag not in useless][:20],
+    )
+    gaps = {
+        tag: usual_steps(without_repeats(values[tag]) if tag in named and is_held(values[tag]) else values[tag], grid)
+        for tag in followed
+    }
+    horizon = _proposed_horizon(
+        values[followed][-_RECENT_RECORDS:], grid, max((gaps[tag] for tag in roles["targets"]), default=1)
+    )
+    for tag in (sparse := [tag for tag in followed if gaps[tag] >= _LAB_STEPS]):
+        findings.append(
+            f"'{tag}' is measured only every {gaps[tag]:.0f} steps. For a soft sensor of it, set `horizon: 0`, "
+            "and its `delay` under `tags`."
+        )
     settings = options.model_dump(exclude_defaults=True)
     settings |= {"time": records.time}
     shared = {key: settings.pop(key) for key in AreaReading.model_fields if key in settings}
@@ -61,7 +80,12 @@ def draft_plant(
         _key("source", entries if len(entries) > 1 else entries[0], "relative to this file"),
         *(_key(key, value) for key, value in shared.items()),
         _key("step", step, "the usual time between records; a longer one averages them"),
-        _key("horizon", _HORIZON, "how many steps ahead to forecast"),
+        _key("horizon", horizon, "steps ahead; about as long as the past says something of the future"),
+        *(
+            ["# horizon: 0  # in place of that, for a soft sensor: the estimate of the present between lab results"]
+            if sparse
+            else []
+        ),
         _key("targets", roles["targets"], "the tags to forecast and score"),
         _key("controls", roles["controls"], "the tags that you plan, so they are known over the horizon"),
         _key("ignore", [tag for tag in useless if tag not in named], "see the findings below"),
@@ -89,6 +113,18 @@ def draft_plant(
         *("# " + "".join(char if char.isprintable() else " " for char in line) for line in comments),
     ]
     return "".join(f"{line.rstrip()}\n" for line in lines), findings
+
+
+def _proposed_horizon(values: pd.DataFrame, grid: Grid, gap: float) -> int:
+    """Until the tags have half forgotten their present, past the next lab result, and within what the records allow."""
+    table = values.groupby((values.index - grid.point) // grid.length).mean()
+    table = table.reindex(range(table.index[0], min(table.index[-1] + 1, table.index[0] + 10 * len(values)))).ffill()
+    affordable = [each for each in _HORIZONS if 40 * each <= len(table)] or _HORIZONS[:1]
+    with np.errstate(all="ignore"):
+        return next(
+            (each for each in affordable if each >= gap and not table.corrwith(table.shift(each)).median() > 0.5),
+            affordable[-1],
+        )
 
 
 def _yaml(value: object) -> str:

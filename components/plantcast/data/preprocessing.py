@@ -85,7 +85,7 @@ class ModelInputs:
 
     def labels_after(self, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, outputs]"""
-        return self.labels[origins[:, None] + np.arange(1, self.schema.horizon + 1)]
+        return self.labels[origins[:, None] + self.schema.lead_steps]
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,8 @@ class Preprocessor:
 
     def with_plan(self, data: ModelInputs, values: np.ndarray, plan: np.ndarray) -> ModelInputs:
         """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""
+        if not plan.size:
+            return data
         columns, inputs = self.schema.planned_columns, data.inputs.copy(order="F")
         inputs[-len(plan) :, columns] = self._inputs(values[:, columns], plan, len(values), columns)[0]
         return replace(data, inputs=inputs)

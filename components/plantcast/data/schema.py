@@ -38,6 +38,8 @@ class TableSchema(AreaTags):
     waits: dict[str, int] = Field(default_factory=dict)  # the steps until a column that held the future was known
     words: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # of each text tag
     holds: dict[str, int] = Field(default_factory=dict)  # the steps for which a value that is stored on change lasts
+    sampled: tuple[str, ...] = ()  # the targets that a lab measures
+    repeated: tuple[str, ...] = ()  # those of them whose results a historian repeats until the next one
     table_keys: Reading = Reading()  # how the source marks tags and quality, for raw tables that are sent to the model
 
     @cached_property
@@ -67,6 +69,31 @@ class TableSchema(AreaTags):
         if not (logged := self.logged[: values.shape[-1]]).any():
             return values
         return values * ~logged + np.exp(np.minimum(values * logged, _LARGEST_LOG)) * logged
+
+    def as_modelled(self, values: np.ndarray) -> np.ndarray:
+        """The inverse of `in_plant_units`."""
+        with np.errstate(divide="ignore"):
+            return np.where(self.logged[: values.shape[-1]], np.log(values.clip(0)), values)
+
+    @cached_property
+    def lead_steps(self) -> np.ndarray:
+        """How far after its origin each step of a forecast lies."""
+        return np.arange(self.horizon + 1)[-self.steps :]
+
+    @cached_property
+    def specs(self) -> np.ndarray:
+        """[2, targets], as the table holds them; infinite where there is none."""
+        given = np.array([self.rules(tag).spec for tag in self.targets], dtype=float).T
+        return np.where(np.isnan(given), [[-np.inf], [np.inf]], self.as_modelled(given))
+
+    @cached_property
+    def offsets(self) -> dict[str, int]:
+        """The steps by which a tag's results are moved from their stamps."""
+        given = {tag: rules.offset for tag, rules in self.tags.items() if rules.offset and tag in self.columns}
+        return {tag: round(pd.Timedelta(offset) / self.grid.length) for tag, offset in given.items()}
+
+    def composite_steps(self, tag: str) -> int:
+        return max(self.grid.steps_in(pd.Timedelta(self.rules(tag).composite or 0)), 1)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -111,6 +138,9 @@ class TableSchema(AreaTags):
         waits = [self.interpolated[tag].wait if tag in self.interpolated else 0 for tag in self.columns]
         steps = np.maximum([self.grid.steps_in(pd.Timedelta(delay)) if delay else 0 for delay in delays], waits)
         steps = np.maximum(steps, [self.waits.get(tag, 0) for tag in self.columns])
+        steps = (steps - [self.offsets.get(tag, 0) for tag in self.columns]).clip(0)
+        if not self.horizon:  # a result for the origin itself would be what is to be estimated
+            steps[: len(self.outputs)] = steps[: len(self.outputs)].clip(1)
         for column, parts in self.parts.items():  # a derived tag is known when the last of its parts is
             steps[column] = steps[[column, *parts]].max()
         return steps

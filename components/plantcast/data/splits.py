@@ -26,6 +26,8 @@ def split_in_time(measured: np.ndarray, shares: SplitShares) -> Split:
 
 def origins_for(period: range, horizon: int, usable: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """The `usable` rows whose whole horizon lies in `period` and holds a measurement."""
+    if not horizon:
+        return period.start + np.flatnonzero((usable & measured)[period.start : period.stop])
     origins = np.arange(max(period.start - 1, 0), period.stop - horizon)
     so_far = np.cumsum(measured)
     return origins[usable[origins] & (so_far[origins + horizon] > so_far[origins])]

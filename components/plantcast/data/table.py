@@ -13,6 +13,7 @@ from ..utils.names import listing, match_names, suggest
 from .expressions import evaluate, text_tags_in
 from .grid import Grid
 from .interpolation import Interpolation, find_interpolation, keep_samples, may_be_drawn
+from .lab_results import SPARSE, is_held, usual_steps, with_corrections, without_repeats
 from .leaks import find_waits
 from .missing_codes import describe_codes, find_codes, mask_codes
 from .reading import Records, parse_time
@@ -172,20 +173,32 @@ def _storage_patterns(
     if holds:
         notes.append(f"These tags are stored on change, so each step has their mean over time: {listing(holds)}.")
     point, jitter = grid.point.isoformat(), grid.jitter.total_seconds()
-    return {"grid_point": point, "jitter_seconds": jitter, "codes": codes, "interpolated": interpolated, "holds": holds}
+    sampled = [tag for tag in area.outputs if usual_steps(records[tag], grid) >= SPARSE]
+    if repeated := [
+        tag for tag in area.outputs if not area.horizon and tag not in interpolated and is_held(records[tag])
+    ]:
+        notes.append(f"Each result is repeated until the next, so only the changes are samples: {listing(repeated)}.")
+    storage = {"interpolated": interpolated, "holds": holds, "sampled": sampled, "repeated": repeated}
+    return {"grid_point": point, "jitter_seconds": jitter, "codes": codes, **storage}
 
 
 def place_on_grid(records: pd.DataFrame, schema: TableSchema, end: pd.Timestamp | None = None) -> pd.DataFrame:
     """Records with the schema's columns, on its grid up to `end`, without what only looks like a measurement."""
     if schema.grid.jitter:
         records = records.set_axis(schema.grid.align(records.index, "the records"))
-    if schema.codes or schema.interpolated:
+    corrected = schema.sampled if schema.sampled and records.index.has_duplicates else ()
+    if schema.codes or schema.interpolated or schema.repeated or corrected:
         # Columns are in the schema's order, but may be spelt as in the data.
         records = mask_codes(records.set_axis(schema.columns, axis=1), schema.codes)
         schema.grid.check_span(records.index, records.index[-1], records.shape[1])
         for tag, interpolation in schema.interpolated.items():
             records[tag] = keep_samples(records[tag], interpolation, schema.grid)
+        records = records.assign(**{tag: with_corrections(records[tag]) for tag in corrected})
+        records = records.assign(**{tag: without_repeats(records[tag]) for tag in schema.repeated})
     table = _with_aggregations(_placed_within_limits(records, schema, end), records, schema)
+    if schema.offsets:
+        table = table.set_axis(schema.columns, axis=1)
+        table = table.assign(**{tag: table[tag].shift(steps) for tag, steps in schema.offsets.items()})
     return (
         _with_formulas(table.set_axis(schema.columns, axis=1), schema)
         if schema.derived or schema.logged.any()

@@ -13,10 +13,12 @@ from ..data.size_limits import check_size
 from ..data.splits import stratified_sample
 from ..data.stray_times import without_strays
 from ..data.table import place_on_grid
-from ..errors import DataError
+from ..errors import ConfigError, DataError
+from ..forecaster.distribution import ErrorDistribution
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.records import check_origins, select_tags
 from ..forecaster.status import NOT_RUNNING, OK
+from ..forecaster.training_summary import TrainingSummary
 from ..utils.names import listing
 
 MAX_ORIGINS = 500
@@ -74,7 +76,7 @@ def backtest(
     origins = grid.align(origins, "the origins").unique().sort_values()
     last = grid.ceil(records.index[-1])
     check_origins(origins, records, last)
-    check_size("The backtest", len(origins) * schema.horizon * len(schema.targets), 1, "Give fewer origins.")
+    check_size("The backtest", len(origins) * schema.steps * len(schema.targets), 1, "Give fewer origins.")
     fitted = origins[origins < forecaster.fitted_until]
     if len(fitted) and not allow_fitted:
         raise DataError(
@@ -82,7 +84,7 @@ def backtest(
             f"{len(fitted)} origins, from {fitted[0]} on. Train with `until=`, or pass `allow_fitted=True`."
         )
 
-    end = grid.after(origins[-1], schema.horizon)[-1]
+    end = grid.starting(origins[-1], schema.horizon + 1)[-1]
     table = place_on_grid(records.iloc[: records.index.searchsorted(end, side="right")], schema, end)
     rows = table.index.get_indexer(origins)
     if (rows < 0).any():
@@ -100,6 +102,18 @@ def backtest(
             f"Origins whose status is not {OK}: {listing(f'{count} {word}' for word, count in counts.items())}."
         )
     return forecasts, notes
+
+
+def stored_test_forecasts(forecaster: Forecaster, summary: TrainingSummary, no_plan: bool) -> pd.DataFrame:
+    """The scored forecasts of the model before its refit, with the columns for the present spec and quantiles."""
+    stored, source = summary.test_forecasts, "no_plan" if no_plan and forecaster.schema.planned else "forecast"
+    if source not in stored:
+        raise ConfigError("This model stores no test forecasts without a plan. Give `origins=`, or wait for records.")
+    if source == "no_plan":
+        stored = stored.assign(forecast=stored["no_plan"], lower=stored["no_plan_lower"], upper=stored["no_plan_upper"])
+    state = summary.test_distributions.get(source)
+    distribution = ErrorDistribution.from_state(state) if state else forecaster.variants[0].intervals.distribution
+    return forecaster.with_probabilities(stored, distribution)
 
 
 class Backtester:
@@ -124,10 +138,13 @@ class Backtester:
     def latest(self) -> pd.Timestamp:
         return self.table.index[self.recorded[-1]]
 
-    def origins_since(self, time: pd.Timestamp, limit: int = MAX_ORIGINS) -> pd.DatetimeIndex:
+    def origins_since(self, time: pd.Timestamp, limit: int = MAX_ORIGINS, scored: bool = True) -> pd.DatetimeIndex:
         """Origins from `time` on that the model was not fitted past, and that have a record after them."""
         first = self.table.index.searchsorted(max(time, self.forecaster.fitted_until))
-        return self.table.index[stratified_sample(self.recorded[:-1][self.recorded[:-1] >= first], limit)]
+        rows = self.recorded[:-1][self.recorded[:-1] >= first]
+        if scored and not self.schema.horizon:  # an estimate can be scored only where a sample was taken
+            rows = first + 1 + np.flatnonzero(~np.isnan(self.outcomes.actual[first + 1 :]).all(axis=1))
+        return self.table.index[stratified_sample(rows, limit)]
 
     @cached_property
     def exogenous(self) -> list[str]:

@@ -41,7 +41,7 @@ def compare(scored: pd.DataFrame, baseline: str, step: pd.Timedelta) -> Verdict:
     Forecasts from origins less than a horizon apart share their errors, so the evidence is counted
     in blocks of origins that are at least a horizon long.
     """
-    horizon, tags = int(scored["step"].max()), scored["tag"].unique()
+    horizon, tags = max(int(scored["step"].max()), 1), scored["tag"].unique()
     rows = scored.dropna(subset=["actual", "forecast", baseline])
     if unmeasured := [tag for tag in tags if tag not in set(rows["tag"].unique())]:
         return Verdict(False, f"{listing(unmeasured)} was not measured in that period", {}, undecided=True)

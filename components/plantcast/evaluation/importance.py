@@ -40,7 +40,7 @@ def feature_importance(model: PointModel, data: ModelInputs) -> pd.DataFrame:
     def changes_without(columns: np.ndarray) -> np.ndarray:
         inputs = data.inputs.copy(order="F")
         inputs[:, columns] = 0
-        levels = inputs[origins, None, :count] * spread[:count] if model.ensemble else 0
+        levels = inputs[origins, None, :count] * spread[:count] if model.ensemble and schema.horizon else 0
         return model.predict(replace(data, inputs=inputs), origins).values - levels
 
     ranked = np.argsort(-model.shares(), kind="stable")  # trying each of hundreds would take minutes

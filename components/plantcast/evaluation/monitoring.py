@@ -10,10 +10,11 @@ from ..config import Monitoring
 from ..data.flatlines import Flatlines
 from ..data.preprocessing import Preprocessor
 from ..data.sensor_faults import Verdict
-from ..forecaster.status import Condition
+from ..forecaster.distribution import OFF_SPEC, OFF_SPEC_BY_THEN, probability_columns
+from ..forecaster.status import NOT_RUNNING, OK, Condition
 from ..models.drift import DRIFT_ROWS
 from ..utils.names import listing
-from .backtest import Backtester
+from .backtest import Backtester, backtest
 from .scores import coverage
 
 MODEL_CHECKS, DATA_CHECKS = ("error", "coverage", "drift"), ("stale", "frozen")
@@ -47,7 +48,7 @@ def check_forecasts(
     """Recent scored forecasts against the model's test forecasts, and against the interval's `level`."""
     horizon = int(tested["step"].max())
     if scored is None or not len(scored := _with_enough_measurements(scored, horizon)):
-        wanted = f"{_MIN_MEASUREMENTS} measurements over {_MIN_HORIZONS * horizon} steps"
+        wanted = f"{_MIN_MEASUREMENTS} measurements" + f" over {_MIN_HORIZONS * horizon} steps" * bool(horizon)
         return [Check(name, "waiting", f"needs forecasts with {wanted}") for name in ("error", "coverage")]
     return [_check_error(scored, tested, settings.error_limit), _check_coverage(scored, level, settings)]
 
@@ -57,7 +58,7 @@ def _with_enough_measurements(scored: pd.DataFrame, horizon: int) -> pd.DataFram
     rows = scored.dropna(subset="actual")
     if not len(rows):
         return rows
-    step = ((rows["time"] - rows["origin"]) / rows["step"]).min()
+    step = ((rows["time"] - rows["origin"]) / rows["step"].clip(lower=1)).min()
     times = rows.groupby("tag")["time"]
     long_enough = times.transform("max") - rows["origin"].min() >= _MIN_HORIZONS * horizon * step
     return rows[long_enough & (times.transform("nunique") >= _MIN_MEASUREMENTS)]
@@ -79,6 +80,26 @@ def _check_coverage(scored: pd.DataFrame, level: float, settings: Monitoring) ->
     shares, least = coverage(scored).sort_values(), level - settings.coverage_tolerance
     message = f"the {level:.0%} interval held {shares.iloc[0]:.0%} of {shares.index[0]} (limit {least:.0%})"
     return _check("coverage", message, shares.index[shares < least], shares.iloc[0])
+
+
+def check_off_spec(backtester: Backtester, settings: Monitoring) -> list[Check]:
+    """The forecast with no plan from the last record. There is no check unless a target has a spec."""
+    if OFF_SPEC not in probability_columns(backtester.schema):
+        return []
+    table = backtest(backtester.forecaster, backtester.records, pd.DatetimeIndex([backtester.latest]), (), True)[0]
+    if (status := table["status"].iloc[0]) in NOT_RUNNING:
+        return [Check("off_spec", "ok", "the unit is not running")]
+    chances, limit = (
+        table.groupby("tag")[OFF_SPEC_BY_THEN].max().dropna().sort_values(ascending=False),
+        settings.off_spec_chance,
+    )
+    own = table[table["tag"] == chances.index[0]]
+    time = own["time"][own[OFF_SPEC_BY_THEN] > limit].min() if chances.iloc[0] > limit else own["time"].max()
+    when = f"by {own['time'].max()}" if backtester.schema.horizon else f"at {time}"
+    message = f"{chances.index[0]} has a {chances.iloc[0]:.0%} chance of being off spec {when} (limit {limit:.0%})"
+    message += f", and passes the limit at {time}" * bool(backtester.schema.horizon and chances.iloc[0] > limit)
+    message += f"; the forecast's status is {status}" * (status != OK)
+    return [_check("off_spec", message, chances.index[chances > limit], chances.iloc[0])]
 
 
 def check_drift(backtester: Backtester, settings: Monitoring) -> Check:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib import dates
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -57,21 +58,31 @@ def label_times(panel: Axes, schema: TableSchema) -> None:
     panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, schema.grid.point.tz))
 
 
+def draw_spec(panel: Axes, tag: str, schema: TableSchema) -> list[Artist]:
+    edges = [edge for edge in schema.rules(tag).spec if edge is not None]
+    return [panel.axhline(edge, color="C3", linewidth=1, linestyle="--", label="spec") for edge in edges]
+
+
 def plot_forecasts(forecasts: pd.DataFrame, measured: pd.DataFrame, schema: TableSchema, heading: str) -> Figure:
-    """The last few forecasts that do not overlap, over the targets as `measured` by time."""
-    origins = list(_without_overlap(forecasts))[:_SHOWN_FORECASTS]
+    """The last few forecasts that do not overlap, over the targets as `measured` by time; or all of a soft sensor's."""
+    origins = list(_without_overlap(forecasts))[:_SHOWN_FORECASTS] if schema.horizon else [None]
     measured = measured[measured.index >= origins[-1]] if len(origins) > 1 else measured
     figure, axes = panels([with_unit(tag, schema) for tag in schema.targets], heading)
+    name = "forecast" if schema.horizon else "estimate"
     for panel, tag in zip(axes, schema.targets, strict=False):
         rows = forecasts[forecasts["tag"] == tag]
         panel.plot(measured.index, measured[tag], ".", color="black", markersize=3, label="measured")
         for origin in origins:
-            one, first = rows[rows["origin"] == origin], origin == origins[0]
-            times, dot = one["time"], {"marker": "o", "markevery": [0], "markersize": 4}
-            panel.plot(times, one["forecast"], "C0", label="forecast" * first, **dot)  # type: ignore[arg-type]
+            one, first = rows[rows["origin"] == origin] if schema.horizon else rows, origin == origins[0]
+            times, dot = one["time"], {"marker": "o", "markevery": [0 if schema.horizon else -1], "markersize": 4}
+            panel.plot(times, one["forecast"], "C0", label=name * first, **dot)  # type: ignore[arg-type]
             panel.fill_between(times, one["lower"], one["upper"], color="C0", alpha=0.2, lw=0, label="interval" * first)
+            if len(one) == 1:
+                panel.vlines(times, one["lower"], one["upper"], color="C0", alpha=0.3, linewidth=6)
+        draw_spec(panel, tag, schema)
         label_times(panel, schema)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    legend = {label: handle for panel in axes for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=4)
     return figure
 
 

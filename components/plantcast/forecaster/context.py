@@ -28,7 +28,7 @@ class ForecastContext:
     def __init__(self, forecaster: Forecaster, history: pd.DataFrame) -> None:
         self.forecaster, self.schema, self.origin = forecaster, forecaster.schema, history.index[-1]
         self._from_origin = self.schema.grid.starting(self.origin, self.schema.horizon + 1)
-        self.times, self._preprocessor = self._from_origin[1:], forecaster.model.preprocessor
+        self.times, self._preprocessor = self._from_origin[-self.schema.steps :], forecaster.model.preprocessor
         # Earlier rows are judged only if a tag's last good value has to come from them.
         for first in (max(len(history) - forecaster.history - _RUN_UP, 0), 0):
             screened = forecaster.guard.screen(history, first)
@@ -77,6 +77,8 @@ class ForecastContext:
     def read_plan(self, plan: pd.DataFrame | None, partial: bool = False) -> np.ndarray:
         """Unless `partial`, it has every planned tag, or just the controls, as a recommended plan has, or the rest."""
         schema, values = self.schema, np.full(self.hold_plan.shape, np.nan)
+        if plan is not None and not schema.horizon:
+            raise ConfigError("A soft sensor estimates the present, so it takes no plan. Leave that out.")
         if plan is None or not schema.planned:
             return values
         plan = with_indicators(plan, schema.words, strict=True)
@@ -119,7 +121,8 @@ class ForecastContext:
                     "The interval covers both levels."
                 )
         status = most_serious(self.status, "extrapolated" if self.checks.extrapolates(plan) else OK)
-        return with_status(guarded_table(self.schema, self._from_origin, np.array([0]), guarded), status)
+        table = with_status(guarded_table(self.schema, self._from_origin, np.array([0]), guarded), status)
+        return self.forecaster.with_probabilities(table, self.variant(plan).intervals.distribution)
 
     def forecast(
         self, plan: pd.DataFrame | None = None, hold: bool = False, extrapolate: bool = False
@@ -156,7 +159,8 @@ class ForecastContext:
     @property
     def recent(self) -> pd.DataFrame:
         """The rows of the history that a plot shows."""
-        return self.history.iloc[-max(3 * self.schema.horizon, 30) :]
+        samples = 8 * self.forecaster.guard.sensors["usual_gap"][: len(self.schema.targets)].max()
+        return self.history.iloc[-int(np.fmax(max(3 * self.schema.horizon, 30), min(samples, 1000))) :]
 
     @cached_property
     def measured(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..errors import ModelError
 from ..models.drift import DriftDetector
 from ..models.network import Network
 from .control_stats import ControlStats
+from .distribution import ErrorDistribution, with_probabilities
 from .guarding import GuardedForecast, guard_forecast
 from .intervals import Intervals
 from .point_model import PointModel
@@ -114,7 +115,14 @@ class Forecaster:
         points = model.predict_holding(data, origins - first, [tag for tag in model.given if tag not in given])
         condition = Condition(self.guard, screened, origins, self.watched)
         guarded = guard_forecast(model, intervals, condition, data, first, points)
-        return guarded_table(self.schema, screened.raw.index, origins, guarded)
+        return self.with_probabilities(
+            guarded_table(self.schema, screened.raw.index, origins, guarded), intervals.distribution
+        )
+
+    def with_probabilities(self, table: pd.DataFrame, distribution: ErrorDistribution) -> pd.DataFrame:
+        (least, most), (low, high) = self.guard.natural_bounds, self.schema.limits[: len(self.schema.targets)].T
+        bounds = np.array([np.maximum(least, low), np.minimum(most, high)])
+        return with_probabilities(table, self.schema, distribution, bounds)
 
 
 def guarded_table(
@@ -128,8 +136,8 @@ def forecast_table(
     schema: TableSchema, times: pd.DatetimeIndex, origins: np.ndarray, *values: np.ndarray, **others: object
 ) -> pd.DataFrame:
     """`origins` are rows of `times`. `values` are the forecast and its bounds, each [origins, horizon, targets]."""
-    origin, step, target = np.indices((len(origins), schema.horizon, len(schema.targets))).reshape(3, -1)
-    keys = {"origin": times.array[origins[origin]], "time": times.array[origins[origin] + step + 1]}
+    origin, step, target = np.indices((len(origins), schema.steps, len(schema.targets))).reshape(3, -1)
+    keys = {"origin": times.array[origins[origin]], "time": times.array[origins[origin] + schema.lead_steps[step]]}
     tags, names = pd.array(schema.targets, dtype="str").take(target), ("forecast", "lower", "upper")
     columns = {name: schema.in_plant_units(each).ravel() for name, each in zip(names, values, strict=False)}
     return pd.DataFrame(keys | {"tag": tags} | columns | others, copy=False)

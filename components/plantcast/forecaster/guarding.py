@@ -31,14 +31,14 @@ def guard_forecast(
     model: PointModel, intervals: Intervals, condition: Condition, data: ModelInputs, first: int, points: PointForecast
 ) -> GuardedForecast:
     """`data` starts at row `first` of the condition's table."""
-    values, half = points.values, intervals.around(points)[1] - points.values
+    values, half = points.values, intervals.margins(points)
     for index in np.flatnonzero(condition.is_late.any(axis=1) & (condition.states == 0)).tolist():
         shifts = _shifts_from_late_tags(model, condition, data, first, index)
-        half[index] = np.hypot(half[index], ndtri(0.5 + intervals.level / 2) * shifts)
+        half[:, index] = np.hypot(half[:, index], ndtri(0.5 + intervals.level / 2) * shifts)
     # What the controls did just before the first record is still to show, and could be anything.
     unseen = 0.5 * model.preprocessor.statistics.spread[: values.shape[2]] * condition.is_short[:, None, None]
     half = np.hypot(half, ndtri(0.5 + intervals.level / 2) * unseen)
-    lower, upper, count = values - half, values + half, values.shape[2]
+    lower, upper, count = values - half[0], values + half[1], values.shape[2]
 
     # A target's last reading may be real, although the forecast does not start from it.
     raw, targets, rows = condition.screened.raw.to_numpy(), np.arange(count), condition.good_rows[:, :count]
@@ -48,7 +48,7 @@ def guard_forecast(
     ordinary = np.maximum(statistics.jitter, 0.05 * statistics.spread)[:count]
     gaps, jumps = latest - points.levels, np.abs(latest - _readings_before(raw, rows))
     is_set_aside = np.abs(gaps) > _SET_ASIDE * ordinary
-    is_surprising = is_set_aside & (np.abs(gaps) > _UNCONFIRMED * half[:, 0]) & ~is_doubted
+    is_surprising = is_set_aside & (np.abs(gaps) > _UNCONFIRMED * half[:, :, 0].mean(axis=0)) & ~is_doubted
     both = np.where(is_doubted | is_surprising, gaps, 0)[:, None]
     lower, upper = lower + both.clip(max=0), upper + both.clip(min=0)
     sensors = condition.guard.sensors[:count]

@@ -11,9 +11,8 @@ from scipy.special import ndtri
 from ..data.schema import TableSchema
 from ..models.linear.features import fitted_steps
 from ..utils.state import State
+from .distribution import ErrorDistribution
 
-# The exponent of the recent error. It is below one, because a calm or rough period only partly lasts.
-_ERROR_EXPONENT = 0.7
 _MOVE_SHARES = (0.0, 0.15, 0.3, 0.5)
 _MIN_ERRORS = 50
 _POOLED_RATIO = 1.2
@@ -24,7 +23,7 @@ class PointForecast(NamedTuple):
 
     values: np.ndarray  # [origins, horizon, targets]
     levels: np.ndarray  # [origins, targets], at the origin
-    recent_error: np.ndarray  # [origins, targets], as a multiple of the training error
+    error_scale: np.ndarray  # [origins, targets]: in proportion to the error to expect
     response_deviation: np.ndarray  # like `values`: what the uncertain responses to a plan's moves add
     base: np.ndarray  # like `values`, before the network's correction
 
@@ -41,28 +40,40 @@ class Intervals(NamedTuple):
     level: float
     half_widths: np.ndarray  # [horizon, targets], in plant units, for a forecast that stays at its level
     move_widths: np.ndarray  # [horizon, targets], added for each unit that it moves
+    distribution: ErrorDistribution  # of the errors, in those half widths
 
     @classmethod
     def calibrate(cls, level: float, points: PointForecast, actual: np.ndarray) -> "Intervals":
-        """`actual` is NaN where nothing was measured. Bounds are symmetric, as a period's bias does not last."""
-        sizes = np.abs(points.values - actual) / points.recent_error[:, None] ** _ERROR_EXPONENT
-        targets = [
-            _calibrate(*each, level)
-            for each in zip(sizes.transpose(2, 0, 1), points.moves().transpose(2, 0, 1), strict=True)
-        ]
-        return cls(level, *np.stack(targets, axis=-1))
+        """`actual` is NaN where nothing was measured."""
+        errors, moves = (actual - points.values) / points.error_scale[:, None], points.moves()
+        targets = zip(np.abs(errors).transpose(2, 0, 1), moves.transpose(2, 0, 1), strict=True)
+        half_widths, move_widths = np.stack([_calibrate(*each, level) for each in targets], axis=-1)
+        halves = half_widths + move_widths * moves
+        return cls(
+            level,
+            half_widths,
+            move_widths,
+            ErrorDistribution.fit(level, errors / (halves + 1e-30), halves.mean(axis=0)),
+        )
 
     def around(self, points: PointForecast) -> tuple[np.ndarray, np.ndarray]:
-        half = (self.half_widths + self.move_widths * points.moves()) * points.recent_error[:, None] ** _ERROR_EXPONENT
-        half = np.hypot(half, ndtri(0.5 + self.level / 2) * points.response_deviation)
-        return points.values - half, points.values + half
+        below, above = self.margins(points)
+        return points.values - below, points.values + above
+
+    def margins(self, points: PointForecast) -> np.ndarray:
+        """[2, origins, steps, targets]: how far the interval reaches below and above."""
+        half = (self.half_widths + self.move_widths * points.moves()) * points.error_scale[:, None]
+        skewed = half * self.distribution.edges()[:, None, None]
+        return np.hypot(skewed, ndtri(0.5 + self.level / 2) * points.response_deviation)
 
     def to_state(self) -> State:
-        return {"level": self.level, "half_widths": self.half_widths, "move_widths": self.move_widths}
+        widths = {"half_widths": self.half_widths, "move_widths": self.move_widths}
+        return {"level": self.level, **widths, "distribution": self.distribution.to_state()}
 
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> "Intervals":
-        return cls(state["level"], state["half_widths"], state["move_widths"])
+        distribution = ErrorDistribution.from_state(state["distribution"])
+        return cls(state["level"], state["half_widths"], state["move_widths"], distribution)
 
 
 def _calibrate(sizes: np.ndarray, moves: np.ndarray, level: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.sensor_faults import SENSOR_RULES, unknown_sensor
 from ..utils.state import State
+from .distribution import ErrorDistribution
 
 # Format 1 named weights after their torch modules.
 _RENAMED = {
@@ -33,16 +34,21 @@ def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
         manifest[key] and module(key) | {"shape": manifest[key]} for key in ("encoder", "autoencoder")
     )
     targets = range(len(manifest["layout"]["targets"]))
-    linear = [group(f"linear{target}") | {"adaptation": manifest["adaptation"]} for target in targets]
+    linear = [
+        group(f"linear{target}") | {"adaptation": manifest["adaptation"], "lasting_exponent": 0} for target in targets
+    ]
     others = [
         [{"kind": "gaussian_process", "blend_weights": state["shares"], "state": state}] if state else []
         for state in (group(f"analogues{target}") for target in targets)
     ]
+    assumed = ErrorDistribution.assumed(manifest["interval"], arrays["half_widths"])
     variant = {
         "given": manifest["layout"]["controls"] + manifest["layout"]["known"],
-        "ensemble": None if manifest["adaptation"] is None else {"linear": linear, "others": others},
+        "ensemble": None
+        if manifest["adaptation"] is None
+        else {"linear": linear, "others": others, "sensors": [None] * len(targets)},
         "network": module("network") | {"architecture": manifest["architecture"], "encoder": encoder},
-        "intervals": arrays | {"level": manifest["interval"]},
+        "intervals": arrays | {"level": manifest["interval"], "distribution": assumed.to_state()},
     }
     return {
         "fitted_until": manifest["fitted_until"],

@@ -40,13 +40,16 @@ class PointModel:
         return rows + int(schema.delays.max()) + schema.horizon * bool(self._applied)
 
     def shares(self) -> np.ndarray:
-        """[columns]: the largest share of a target's linear forecast that each one makes; 1 without an ensemble."""
+        """[columns]: the largest share of a target's linear terms that each one makes; 1 without an ensemble."""
         shares = np.full(len(self.preprocessor.schema.columns), float(self.ensemble is None))
         for linear in self.ensemble.linear if self.ensemble else ():
             past, ahead = linear.features.history_terms[:, 0], linear.features.horizon_terms[:, 0]
             columns = np.r_[np.resize(past, len(linear.weights) - len(ahead)), ahead]
             sizes = np.bincount(columns, linear.weights**2 * linear.gram.diagonal(), len(shares))
             shares = np.maximum(shares, sizes / max(sizes.sum(), 1e-30))
+        for sensor, _ in filter(None, self.ensemble.sensors if self.ensemble else ()):
+            sizes = np.square(sensor.weights.cumsum(axis=1)).mean(axis=1) + 0.01 * sensor.relevance**2
+            shares[sensor.columns] = np.maximum(shares[sensor.columns], sizes / max(sizes.sum(), 1e-30))
         return shares
 
     def direct_inputs(self, data: ModelInputs) -> tuple[ModelInputs, np.ndarray | None]:
@@ -60,12 +63,12 @@ class PointModel:
 
     @single_threaded()
     def predict(self, data: ModelInputs, origins: np.ndarray) -> PointForecast:
-        (direct, effects), horizon = self.direct_inputs(data), data.schema.horizon
-        base, recent_error = None, np.ones((len(origins), len(data.schema.targets)))
+        direct, effects = self.direct_inputs(data)
+        base, error_scale = None, np.ones((len(origins), len(data.schema.targets)))
         if self.ensemble:
-            base, recent_error = self.ensemble.predict(direct, origins)
+            base, error_scale = self.ensemble.predict(direct, origins)
         values = _network_forecast(self.network, direct, origins, base) if self.network else base
-        added = 0 if effects is None else effects[origins[:, None] + np.arange(1, horizon + 1)]
+        added = 0 if effects is None else effects[origins[:, None] + data.schema.lead_steps]
         assert values is not None
         if not np.isfinite(values := self.preprocessor.to_plant_units(values + added)).all():
             raise ModelError("The network overflowed on these records. Train again with a bounded cell, such as tanh.")
@@ -73,7 +76,7 @@ class PointModel:
         return PointForecast(
             values,
             self.preprocessor.to_plant_units(data.inputs[origins]),
-            recent_error,
+            error_scale,
             self._applied.deviations(data, origins) * spread if self._applied else np.zeros_like(values),
             values if base is None else self.preprocessor.to_plant_units(base + added),
         )

@@ -26,8 +26,8 @@ def response_lags(schema: TableSchema) -> np.ndarray:
     """The lags at which responses are stored. They lie closer at the near end, and thin out to fit the budget."""
     pairs = max(len(schema.controls) * len(schema.targets), 1)
     count = int(np.clip(MAX_RESPONSE_PARAMETERS // pairs - 1, 3, 32))
-    within = np.linspace(0, np.sqrt(schema.horizon - 1), count - count // 4) ** 2
-    beyond = np.geomspace(schema.horizon, response_length(schema), count // 4 + 1)[-max(count // 4, 1) :]
+    within = np.linspace(0, np.sqrt(schema.steps - 1), count - count // 4) ** 2
+    beyond = np.geomspace(schema.steps, response_length(schema), count // 4 + 1)[-max(count // 4, 1) :]
     return np.unique(np.round(np.concatenate([within, beyond]))).astype(int)
 
 

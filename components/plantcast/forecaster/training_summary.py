@@ -31,6 +31,7 @@ class TrainingSummary(RunRecord):
     trials: list[RunRecord] = []
     findings: list[str] | None = None  # of validation
     cleaning: list[dict[str, Any]] | None = None  # the counts for each tag
+    test_distributions: dict[str, dict[str, Any]] = {}  # as validation gave them, for `forecast` and `no_plan`
     # Scored forecasts of the model as fitted before the test period.
     test_forecasts: pd.DataFrame = Field(default_factory=pd.DataFrame, exclude=True)
 

@@ -40,7 +40,7 @@ class Windows:
     ) -> None:
         self.data, self.columns, self.origins, self.base = data, columns, origins, base
         self._lags = np.arange(1 - history, 1)
-        self._steps = np.arange(1, data.schema.horizon + 1)
+        self._steps = data.schema.lead_steps
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -67,7 +67,7 @@ class Widths(NamedTuple):
     @classmethod
     def of(cls, schema: TableSchema, code: int) -> "Widths":
         sizes = map(len, (schema.targets, schema.outputs, schema.planned, schema.observed))
-        return cls(*sizes, code, schema.horizon)  # type: ignore[call-arg]
+        return cls(*sizes, code, schema.steps)  # type: ignore[call-arg]
 
 
 def network_columns(data: ModelInputs, encoder: Encoder | None, encode: Forward | None = None) -> np.ndarray:

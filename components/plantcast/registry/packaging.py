@@ -13,6 +13,7 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from ..errors import ModelError
+from ..forecaster.distribution import probability_columns
 from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster
 from ..forecaster.storage import FORMAT_VERSION, forecaster_files
 from ..forecaster.training_summary import TrainingSummary
@@ -46,7 +47,7 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
             run_id=run.id,
             python_model=str(Path(__file__).with_name("pyfunc_entry.py")),
             artifacts={"forecaster": str(folder), "library": str(library)},
-            signature=_signature(),
+            signature=_signature(probability_columns(forecaster.schema)),
             # A local tag such as +cpu is on no public index.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
             metadata={
@@ -60,8 +61,9 @@ def log_model(run: Run, forecaster: Forecaster, summary: TrainingSummary) -> str
     return logged.model_id
 
 
-def _signature() -> ModelSignature:
+def _signature(added: list[str]) -> ModelSignature:
     # It names no inputs, as MLflow would drop all other columns, those with the quality too, before our reader.
     outputs = [ColSpec("string" if kind is str else "double", name) for name, kind in FORECAST_COLUMNS.items()]
+    outputs += [ColSpec("double", name) for name in added]
     params = [ParamSpec("origin", "string", ""), *(ParamSpec(key, "boolean", False) for key in ("hold", "extrapolate"))]
     return ModelSignature(None, Schema(outputs), ParamSchema(params))  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib import rc_context
@@ -16,10 +17,21 @@ from matplotlib.ticker import StrMethodFormatter
 from ..control.response_summary import summarise_responses
 from ..control.what_if import Comparison
 from ..data.schema import TableSchema
+from ..evaluation.backtest import stored_test_forecasts
+from ..evaluation.excursions import excursion_scores
 from ..evaluation.importance import OTHERS, feature_importance
-from ..evaluation.plots import MATPLOTLIB_LOCK, MAX_PANELS, escape_math, panels, plot_error_by_step, with_unit
-from ..evaluation.scores import FORECASTS, coverage, errors_by, overall_relative_mae
+from ..evaluation.plots import (
+    MATPLOTLIB_LOCK,
+    MAX_PANELS,
+    escape_math,
+    panels,
+    plot_error_by_step,
+    plot_forecasts,
+    with_unit,
+)
+from ..evaluation.scores import FORECASTS, coverage, errors_by, measurements_in, overall_relative_mae
 from ..forecaster.context import ForecastContext
+from ..forecaster.distribution import OFF_SPEC_BY_THEN
 from ..forecaster.point_model import count_parameters
 from ..forecaster.responses import BAND
 from ..forecaster.training_summary import TrainingSummary
@@ -42,6 +54,7 @@ class ReportData(NamedTuple):
     context: ForecastContext
     summary: TrainingSummary
     gate: GateReport
+    warning_chance: float  # of going off spec
 
 
 def render(data: ReportData) -> str:
@@ -57,6 +70,12 @@ def render(data: ReportData) -> str:
     targets["last"] = pd.DataFrame(context.measured, columns=schema.targets).ffill().iloc[-1]
     leading = (shifts / shifts.sum()).mean(axis=1).drop([OTHERS, *schema.targets], errors="ignore").nlargest(3)
     cleaned = pd.DataFrame(summary.cleaning) if summary.cleaning else None
+    unplanned = "no_plan" in tested
+    excursions = excursion_scores(
+        stored_test_forecasts(context.forecaster, summary, unplanned), schema, data.warning_chance
+    )
+    if len(excursions):
+        excursions["now"] = outlook.forecasts.groupby("tag")[OFF_SPEC_BY_THEN].max()
     trials = pd.DataFrame(each.params | each.metrics | each.tags for each in summary.trials if each.metrics)
     if cleaned is not None:
         cleaned = cleaned.assign(read_by_model=model.preprocessor.statistics.spread > 0)  # as refitted
@@ -66,8 +85,10 @@ def render(data: ReportData) -> str:
     # Text stays text in the pictures, so that the browser's fonts show names in any script.
     with MATPLOTLIB_LOCK, rc_context({"svg.fonttype": "none"}):
         figures = {
-            "forecast": outlook.plot(),
-            "errors": plot_error_by_step(_by_step(data), schema),
+            "forecast": outlook.plot() if schema.horizon else _recent_estimates(context),
+            "errors": plot_error_by_step(_by_step(data), schema)
+            if schema.horizon
+            else plot_forecasts(tested, measurements_in(tested), schema, ""),
             "champion": _beside_champion(data),
             "importance": plot_importance(shifts, schema) if len(shifts) else None,
             "responses": responses.plot() if responses else None,
@@ -98,10 +119,18 @@ def render(data: ReportData) -> str:
         coverage=targets["coverage"].mean(),
         leading=list(leading[leading > 0.01].index),
         cleaned=None if cleaned is None else cleaned.to_dict("records"),
+        excursions=excursions.to_dict("index"),
         pictures=pictures,
         max_rows=_MAX_ROWS,
         max_panels=MAX_PANELS,
     )
+
+
+def _recent_estimates(context: ForecastContext) -> Figure:
+    screened, times = context.condition.screened, context.recent.index
+    estimates = context.forecaster.predict(screened, np.arange(len(screened.raw))[-len(times) :], ())
+    measured = pd.DataFrame(context.measured[-len(times) :], times, list(context.schema.targets))
+    return plot_forecasts(estimates, measured, context.schema, "")
 
 
 def _by_step(data: ReportData) -> pd.DataFrame:

@@ -49,13 +49,12 @@ def recommend(model: Model, media: str, body: bytes, origin: str | None) -> dict
     options = request.model_dump(include=set(RecommendOptions.model_fields))
     result = model.recommend(known=known, at=origin, records=records, plan_in_records=True, **options)
     tables = {"plan": _rows(result.plan.reset_index()), "forecasts": _rows(result.comparison.forecasts)}
-    return {"notes": result.notes, "met": result.met, "chance": result.chance, **tables}
+    return {"notes": result.notes, "met": result.met, "chance": result.chance, "off_spec": result.off_spec, **tables}
 
 
 def responses(model: Model) -> dict[str, Any]:
     found = model.responses()
-    table, curves = (each.astype(object).where(each.notna(), None) for each in (found.table, found.curves))
-    return {"notes": found.notes, "responses": _rows(table), "curves": _rows(curves)}
+    return {"notes": found.notes, "responses": _rows(found.table), "curves": _rows(found.curves)}
 
 
 def _parse(form: type[Parsed], model: Model, body: bytes, origin: str | None) -> tuple[Parsed, Records, str | None]:
@@ -107,5 +106,8 @@ def _frame(table: Table, what: str) -> pd.DataFrame:
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = {name: column.tolist() for name, column in with_text_times(table).items()}
+    columns = {
+        name: (column.astype(object).where(column.notna(), None) if column.hasnans else column).tolist()
+        for name, column in with_text_times(table).items()
+    }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

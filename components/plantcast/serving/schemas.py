@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from ..config.section import Section
 from ..control.recommend import RecommendOptions
 from ..control.what_if import MAX_PLANS
+from ..forecaster.distribution import OFF_SPEC, OFF_SPEC_BY_THEN
 from ..forecaster.forecaster import FORECAST_COLUMNS
 
 Table = dict[str, list[Any]] | list[dict[str, Any]]
@@ -41,7 +42,12 @@ class RecommendRequest(RecommendOptions, RecordsRequest):
     )
 
 
-ForecastRow: Any = create_model("ForecastRow", **FORECAST_COLUMNS)  # type: ignore[call-overload]
+ForecastRow: Any = create_model(
+    "ForecastRow",
+    __config__=ConfigDict(extra="allow"),  # a column such as `q0.05` for each of the area's quantiles
+    **FORECAST_COLUMNS,
+    **dict.fromkeys((OFF_SPEC, OFF_SPEC_BY_THEN), (float | None, None)),
+)  # type: ignore[call-overload]
 PlanForecastRow: Any = create_model("PlanForecastRow", __base__=ForecastRow, plan=str)
 
 
@@ -70,6 +76,7 @@ class RecommendResponse(AreaResponse):
         dict[str, bool], Field(description="Whether the forecast meets each goal; if not, `notes` says why.")
     ]
     chance: Annotated[dict[str, float], Field(description="That the plant meets each goal, from 0 to 1.")]
+    off_spec: Annotated[dict[str, float], Field(description="The chance of going off spec within the horizon.")]
     plan: Annotated[list[dict[str, str | float]], Field(description="`time` and each control, a row a step.")]
     forecasts: list[PlanForecastRow]
 

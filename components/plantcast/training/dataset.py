@@ -110,7 +110,7 @@ class Dataset(Outcomes):
 
     def actual_after(self, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, targets]"""
-        return self.actual[origins[:, None] + np.arange(1, self.schema.horizon + 1)]
+        return self.actual[origins[:, None] + self.schema.lead_steps]
 
     @cached_property
     def scorer(self) -> ValidationScorer:

@@ -9,9 +9,10 @@ from ..data.splits import stratified_sample
 from ..forecaster.forecaster import forecast_table
 from ..forecaster.intervals import Intervals, PointForecast
 from ..forecaster.point_model import PointModel
+from ..utils.state import State
 from ..utils.threads import parallel_map
 from .dataset import Dataset
-from .ridge import fit_ridge
+from .ridge import fit_ridge, ridge_estimates
 
 _HELD_ORIGINS = 100
 
@@ -19,6 +20,7 @@ _HELD_ORIGINS = 100
 class TestResult(NamedTuple):
     forecasts: pd.DataFrame  # with the measurements and the baselines
     intervals: list[Intervals]  # of each variant, from all held-out errors, for the refitted model
+    distributions: dict[str, State]  # from the validation errors alone, for `forecast` and `no_plan`
 
 
 def score_on_test(dataset: Dataset, models: list[PointModel], level: float) -> TestResult:
@@ -34,9 +36,11 @@ def score_on_test(dataset: Dataset, models: list[PointModel], level: float) -> T
 
     given, test = dataset.exogenous, periods[1]
 
+    # A target that validation never measured has no interval until the test period gives it one.
+    validated = {tags: Intervals.calibrate(level, earlier[tags], earlier_actual) for tags in {given, ()}}
+
     def bounded(tags: tuple[str, ...]) -> np.ndarray:
-        # A target that validation never measured has no interval until the test period gives it one.
-        edges = Intervals.calibrate(level, earlier[tags], earlier_actual).around(points[tags])
+        edges = validated[tags].around(points[tags])
         return np.clip([points[tags].values, *edges], *schema.limits[: len(schema.targets)].T)
 
     columns = {"ridge": ridge_baseline(dataset, test)}
@@ -57,11 +61,17 @@ def score_on_test(dataset: Dataset, models: list[PointModel], level: float) -> T
             Intervals.calibrate(level, PointForecast.joined([earlier[each], points[each]]), held_out)
             for each in by_given
         ],
+        {name: validated[tags].distribution.to_state() for name, tags in (("forecast", given), ("no_plan", ()))},
     )
 
 
 def ridge_baseline(dataset: Dataset, origins: np.ndarray) -> np.ndarray:
     """[origins, horizon, targets] in plant units."""
     data = dataset.data.given_only(dataset.exogenous)
-    ridge = fit_ridge(data, dataset.origins(dataset.split.train), dataset.scorer.origins)
-    return dataset.preprocessor.to_plant_units(ridge.predict(data, origins))
+    periods = dataset.origins(dataset.split.train), dataset.scorer.origins
+    values = (
+        fit_ridge(data, *periods).predict(data, origins)
+        if data.schema.horizon
+        else ridge_estimates(data, *periods, origins)
+    )
+    return dataset.preprocessor.to_plant_units(values)

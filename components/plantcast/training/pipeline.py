@@ -204,6 +204,7 @@ def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> BestTri
 def evaluate(job: Job, dataset: Dataset, best: BestTrial) -> TestResult:
     test = job.runner.compute(score_on_test, dataset, best.trained.variants, job.area.interval)
     job.tracker.log_test(test.forecasts, dataset.schema)
+    job.tracker.summary.test_distributions = test.distributions
     job.tracker.log(RunRecord(metrics=(scores := headline_scores(test.forecasts))))
     errors = f"{scores['test_relative_mae']:.3f} of persistence's (ridge {scores['test_relative_mae_ridge']:.3f})"
     job.tracker.progress("evaluate", f"trial {best.number + 1} won; its test error is {errors}")

@@ -48,6 +48,8 @@ def choose_cleaning(table: AreaTable, area: Area) -> Dataset:
     if lightest.schema.controls:
         structure, feedback = find_feedback(lightest.table.iloc[: lightest.split.test.start], lightest.preprocessor)
         lightest = replace(lightest, structure=structure, feedback=feedback)
+    if not lightest.schema.horizon:  # it reads trailing means, and weighs each result itself
+        return lightest
     values, split, schema = lightest.table, lightest.split, lightest.schema
     options = [replace(lightest.preprocessor, cleaning=cleaning) for cleaning in _cleanings(area.cleaning)]
     # The choice rests on the named tags alone, so that its cost does not grow with the table's width.
@@ -89,7 +91,7 @@ def _check_periods(dataset: Dataset) -> None:
     for name, period in vars(split).items():
         if len(dataset.origins(period)) < _MIN_ORIGINS:
             raise DataError(
-                f"The {name} period {span(period.start, period.stop)} holds too few windows of {schema.horizon} steps. "
+                f"The {name} period {span(period.start, period.stop)} holds too few windows of {schema.steps} step(s). "
                 "Give more records, shorten `horizon`, or change `split`."
             )
     held_out = np.concatenate([dataset.sampled_origins(split.validation), dataset.sampled_origins(split.test)])

@@ -111,7 +111,9 @@ def find_best_trial(
     number, trained = min(scored.items(), key=lambda item: item[1].curve.best)
     if isinstance(network := trained.network, ResidualCorrector) and trainer.base_score:
         # Trial, epoch and weight were all chosen on one validation period, so a small gain there is half luck.
-        shrinkage = float(np.interp(trained.curve.best / trainer.base_score, [0.6, 0.8], [1.0, 0.5]))
+        # A soft sensor's validation has only a few dozen samples, where a small gain is all luck.
+        least = 0.5 if trainer.dataset.schema.horizon else 0.0
+        shrinkage = float(np.interp(trained.curve.best / trainer.base_score, [0.6, 0.8], [1.0, least]))
         network = replace(network, correction_weight=network.correction_weight * shrinkage)
     return BestTrial(number, trained._replace(model=replace(trained.model, network=network)), trainer.score(network))
 

@@ -25,6 +25,8 @@ from .learner import Batches, LearningCurve, Pruner, learn, masked_loss
 from .pretraining import encode_in_torch
 from .variants import ensemble_budget, fit_other_variants
 
+_SOFT_SENSOR_LAG = 8  # the steps over which its inputs' changes are scaled
+
 
 class TrainedNetwork(NamedTuple):
     model: PointModel
@@ -166,7 +168,7 @@ def open_trainer(
 def _with_scales(network: ResidualCorrector, windows: Windows) -> ResidualCorrector:
     schema, origins, count = windows.data.schema, windows.origins, network.widths.targets
     followed = windows.columns[:, np.r_[:count, schema.planned_columns]]
-    changes = followed[origins + (schema.horizon + 1) // 2] - followed[origins]
+    changes = followed[(origins + ((schema.horizon + 1) // 2 or -_SOFT_SENSOR_LAG)).clip(0)] - followed[origins]
     errors = windows.data.labels_after(origins)[..., :count] - windows.base
     return replace(
         network,

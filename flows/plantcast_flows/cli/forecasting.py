@@ -156,6 +156,9 @@ def recommend(
     rates: Annotated[list[str] | None, Option("--rate", metavar="TAG=N", help="Its largest move in a step.")] = None,
     controls: Annotated[list[str] | None, Option("--control", metavar="TAG", help="Move only these.")] = None,
     move_cost: Annotated[float, Option(help="Higher gives fewer and smaller moves.")] = 0.05,
+    max_off_spec: Annotated[
+        float | None, Option(metavar="CHANCE", help="The most chance of going off spec, such as 0.05.")
+    ] = None,
     extrapolate: Annotated[bool, Option("--extrapolate", help="Let controls leave their trained range.")] = False,
     known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise run as usual.")] = None,
     plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
@@ -166,7 +169,8 @@ def recommend(
     from plantcast.data.writing import write_csv, write_figure
 
     options: dict[str, Any] = {"weights": weights, "limits": limits, "rates": rates, "controls": controls}
-    result = opened.recommend(goals, known=known, at=at, move_cost=move_cost, extrapolate=extrapolate, **options)
+    options |= {"move_cost": move_cost, "max_off_spec": max_off_spec, "extrapolate": extrapolate}
+    result = opened.recommend(goals, known=known, at=at, **options)
     write_csv(result.plan.reset_index(allow_duplicates=True), out)
     if plot:
         write_figure(result.plot(), plot)
@@ -183,6 +187,8 @@ def recommend(
         verdict, colour = ("meets", "green") if result.met[tag] else ("misses", "yellow")
         chance = f"The chance that a measurement {'comes very close to it' if goal.low == goal.high else 'meets it'} is"
         say(f"The forecast {verdict} the goal for {tag} ({goal}). {chance} {result.chance[tag]:.0%}.", colour)
+    for tag, share in result.off_spec.items():
+        say(f"The chance that {tag} goes off spec within the horizon is {share:.0%}.")
     say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
 
 

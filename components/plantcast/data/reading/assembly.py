@@ -196,6 +196,8 @@ def _note(position: int, tag: Tag) -> str | None:
         return f"Set aside '{tag.name}', which holds text such as {tag.examples()}."
     if tag.unit and not tag.unreadable:
         return f"The cells of '{tag.name}' carry a unit, and are read in {tag.unit}."
+    if tag.censored and not tag.unreadable:
+        return f"'{tag.name}' has {tag.censored:,} result(s) such as <X or >X, read as half of X and as X."
     if tag.unreadable:
         return f"'{tag.name}' has {tag.unreadable:,} unreadable cell(s), taken as missing: {tag.examples()}."
     return None

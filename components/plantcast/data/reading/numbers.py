@@ -24,6 +24,9 @@ _NUMBER = {
 }
 _EITHER_WAY = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in _OTHER}
 _ACCOUNTING_NEGATIVE = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+_CENSORED = re.compile(
+    r"([<>\u2264\u2265])=? ?(\d+|[1-9]\d{0,2}([.,]\d{3})+|\d*[.,]\d+)"
+)  # past what a lab can measure
 _BLANK = re.compile(r"([-+]?(nan|inf|infinity)|nat|#?n/?a|<na>|null|none)?", re.IGNORECASE)
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # as East Asian keyboards type
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -82,7 +85,7 @@ class Tag:
     def __init__(self, name: str, states: Mapping[str, float]) -> None:
         self.name, self._states = name, {**_TRUTHS, **states}
         self.numbers = 0
-        self.unreadable = 0
+        self.unreadable = self.censored = 0
         self.met_text = False
         self.words: Counter[str] = Counter()
         self.unit = ""
@@ -153,6 +156,9 @@ class Tag:
         text = text.translate(_FULL_WIDTH)
         if negative := _ACCOUNTING_NEGATIVE.fullmatch(text):
             text = f"-{negative[1] or negative[2]}"
+        if (censored := _CENSORED.fullmatch(text)) and np.isfinite(limit := self._parse(censored[2], 0, decimal)):
+            self.censored += count
+            return limit if censored[1] in ">\u2265" else limit / 2
         usual = decimal or "."
         for mark in (usual, _OTHER[usual]):
             if _NUMBER[mark].fullmatch(text):

@@ -37,13 +37,13 @@ def profile_table(table: AreaTable) -> Profile:
         details |= {(tag, measure): _span(times, at) for measure, at in places.items()}
         details[tag, "present"] = table.absent.get(tag, "")
     tags = pd.DataFrame.from_dict(rows, orient="index")
-    tags["longest_gap_horizons"] = tags["longest_gap_steps"] / schema.horizon
+    tags["longest_gap_horizons"] = tags["longest_gap_steps"] / (schema.horizon or np.inf)
 
     gap_steps, gap = _longest_gap(np.flatnonzero(recorded), len(times))
     whole = _span(times, np.arange(len(times)))
     measures = {
         "records": (recorded.sum(), whole),
-        "horizons": (recorded.sum() / schema.horizon, whole),
+        "horizons": (recorded.sum() / schema.steps, whole),
         "coverage": (recorded.mean() if len(times) else 0.0, whole),
         "longest_gap_steps": (gap_steps, _span(times, gap)),
         "repeated_times": (len(table.repeated_times), _span(table.repeated_times, slice(None))),

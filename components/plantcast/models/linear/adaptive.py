@@ -20,6 +20,8 @@ _RECENT_ORIGINS = 384
 _ERROR_ROWS, _ERROR_STRIDE = 192, 3  # the origins whose errors make the recent error
 _ERROR_KEPT = np.exp(-1 / 40)
 _ERROR_PRIOR = 4.0  # the training error counts as this many measurements
+_ERROR_EXPONENT = 0.7  # it is below one, because a calm or rough period only partly lasts
+_LASTING_ROWS = 512
 _MAX_RATIO = 12.0
 _STATE_KEYS = (
     "history_terms",
@@ -30,6 +32,7 @@ _STATE_KEYS = (
     "penalty",
     "typical_error",
     "adaptation",
+    "lasting_exponent",
 )
 # Spaced so that equal weights fade with age, to a twentieth at the end of the memory.
 _AGES = np.unique((-MEMORY / 3 * np.log(np.linspace(1, np.exp(-3), _RECENT_ORIGINS))).astype(int))
@@ -44,8 +47,9 @@ class AdaptiveLinear:
     penalty: np.ndarray
     typical_error: np.ndarray  # [fitted steps]
     adaptation: float  # the share of the latest records in the adapted weights
+    lasting_exponent: float = 1 - _ERROR_EXPONENT  # of the error over a longer past, so that drift is followed in full
     # The last adaptation and the rows that it read. Other plans, and later origins of the block, reuse it.
-    _cached: tuple[list[bytes], np.ndarray] | None = field(default=None, init=False, repr=False)
+    _cached: tuple[list[bytes], tuple[np.ndarray, float]] | None = field(default=None, init=False, repr=False)
 
     @property
     def n_parameters(self) -> int:
@@ -78,17 +82,25 @@ class AdaptiveLinear:
     def predict_with_error(
         self, data: ModelInputs, target: int, start: int, origins: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Also the latest errors known at each origin, as a multiple of the training error."""
-        weights = self.adapted_weights(data, target, start)
+        """Also the size of error to expect, from those known at each origin, as a multiple of the training error."""
+        weights, lasting = self._adapted(data, target, start)
         delay, steps = data.schema.delays[target], fitted_steps(data.schema.horizon)
         first, until = start - delay - _ERROR_ROWS, origins - delay
         earlier = np.arange(max(first, first % _ERROR_STRIDE), max(until.tolist()), _ERROR_STRIDE)
         changes = self.features.changes(data, earlier, steps, weights)
         error = _fading_error(data.inputs, data.labels, target, earlier, steps, changes, self.typical_error, until)
-        return self._forecast(data, target, origins, weights), error
+        return self._forecast(data, target, origins, weights), error**_ERROR_EXPONENT * lasting**self.lasting_exponent
+
+    def first_step_ahead(self, data: ModelInputs, origins: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """[origins]: what the plan and the time of day add to the first step."""
+        is_ahead = np.arange(len(weights)) >= len(weights) - len(self.features.horizon_terms)
+        return self.features.changes(data, origins, np.arange(1, 2), weights * is_ahead)[:, 0]
 
     def adapted_weights(self, data: ModelInputs, target: int, row: int) -> np.ndarray:
         """The weights estimated again with the records known at `row`."""
+        return self._adapted(data, target, row)[0]
+
+    def _adapted(self, data: ModelInputs, target: int, row: int) -> tuple[np.ndarray, float]:
         last_row = row - data.schema.delays[target]
         first, columns = max(last_row - self.history + BLOCK, 0), [target, *self._columns]
         labels, inputs = (
@@ -100,9 +112,19 @@ class AdaptiveLinear:
             cached = self._cached = read, self._adapt(data, target, last_row)
         return cached[1]
 
-    def _adapt(self, data: ModelInputs, target: int, last_row: int) -> np.ndarray:
+    def _adapt(self, data: ModelInputs, target: int, last_row: int) -> tuple[np.ndarray, float]:
+        """The weights, and their error on the last records as a multiple of the training error."""
         origins, steps = last_row - 1 - _AGES[last_row > _AGES], fitted_steps(data.schema.horizon)
         changes = measured_changes(data, target, origins, steps, last_row)
+        weights, late = self._refitted(data, origins, steps, changes), origins > last_row - _LASTING_ROWS
+        errors = np.abs(changes[late] - self.features.changes(data, origins[late], steps, weights)) / self.typical_error
+        count, total = (
+            np.count_nonzero(~np.isnan(errors)) / len(steps),
+            np.nansum(errors.clip(max=_MAX_RATIO)) / len(steps),
+        )
+        return weights, float((total + _ERROR_PRIOR) / (count + _ERROR_PRIOR))
+
+    def _refitted(self, data: ModelInputs, origins: np.ndarray, steps: np.ndarray, changes: np.ndarray) -> np.ndarray:
         # A short history or a dead sensor gets a smaller share.
         if not (share := self.adaptation * (~np.isnan(changes)).any(axis=1).sum() / len(_AGES)):
             return self.weights
@@ -121,7 +143,15 @@ class AdaptiveLinear:
         return np.union1d(self.features.history_terms[:, 0], self.features.horizon_terms[:, 0])
 
     def to_state(self) -> State:
-        values = *self.features, self.weights, self.gram, self.penalty, self.typical_error, self.adaptation
+        values = (
+            *self.features,
+            self.weights,
+            self.gram,
+            self.penalty,
+            self.typical_error,
+            self.adaptation,
+            self.lasting_exponent,
+        )
         return dict(zip(_STATE_KEYS, values, strict=True))
 
     @classmethod

@@ -1,0 +1,1 @@
+"""A soft sensor: the estimate of a target that only a slow or late lab measures."""
