@@ -39,4 +39,4 @@ areas:
     helpers: []
     quantiles: [0.05, 0.95]
     tags:
-      AC: {delay: 2D, spec: [null, 0.37]}
+      AC: {delay: 2D, spec: [null, 0.362]}

@@ -45,7 +45,8 @@ def plot_comparison(
             legend[label] = panel.fill_between(ahead, own["lower"], own["upper"], color=colour, alpha=0.15, linewidth=0)
         for edge in filter(np.isfinite, (goals or {}).get(tag, ())):
             legend["goal"] = panel.axhline(edge, color="C3", linewidth=1, linestyle=":")
-        legend |= {"spec": line for line in draw_spec(panel, tag, schema)}
+        for line in draw_spec(panel, tag, schema):
+            legend["spec"] = line
         panel.axvline(context.origin, color="grey", linewidth=0.6)
         label_times(panel, schema)
     figure.legend(legend.values(), map(escape_math, legend), loc="outside lower center", ncols=min(len(legend), 5))

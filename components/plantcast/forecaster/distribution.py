@@ -19,6 +19,7 @@ _SKEW_WORTH = 30  # the independent errors that earn half of the skew that they 
 _PATHS = 2000
 _CORRELATIONS = list(product((0.5, 0.25, 1, 0.1, 2, 4), (0, 1, 4, 16, 64), (0.3, 0, 0.6, 0.9)))
 _MIN_PAIRS = 20
+_ARRAYS = ("shapes", "memory", "noise", "resolution")
 
 
 class ErrorDistribution(NamedTuple):
@@ -28,17 +29,24 @@ class ErrorDistribution(NamedTuple):
     shapes: np.ndarray  # [targets, scores]: the error at each normal score, which is 0 at the median
     memory: np.ndarray  # [steps, targets]: the chain's correlation with the step before
     noise: np.ndarray  # [steps, targets]: the share of the variance that no other step has
+    resolution: np.ndarray  # [targets]: what measurements are rounded to, or 0
 
     @classmethod
-    def fit(cls, level: float, errors: np.ndarray, widths: np.ndarray) -> "ErrorDistribution":
+    def fit(cls, level: float, errors: np.ndarray, widths: np.ndarray, actual: np.ndarray) -> "ErrorDistribution":
         """`errors` [origins, steps, targets] are in half widths, whose usual sizes are `widths` [steps, targets]."""
         targets = errors.transpose(2, 0, 1)
         memory, noise = np.array([_fit_chain(*each) for each in zip(targets, widths.T, strict=True)]).transpose(1, 2, 0)
-        return cls(level, np.array([_fit_shape(each, level) for each in targets]), memory, noise)
+        return cls(
+            level,
+            np.array([_fit_shape(each, level) for each in targets]),
+            memory,
+            noise,
+            np.array(list(map(_resolution, actual.T))),
+        )
 
     @classmethod
     def assumed(cls, level: float, widths: np.ndarray) -> "ErrorDistribution":
-        return cls.fit(level, np.full((0, *widths.shape), np.nan), widths)
+        return cls.fit(level, nothing := np.empty((0, *widths.shape)), widths, nothing)
 
     def edges(self) -> np.ndarray:
         """[2, targets]: the sizes of the errors at the interval's lower and upper end."""
@@ -62,7 +70,7 @@ class ErrorDistribution(NamedTuple):
 
     def chances(self, spec: np.ndarray, *forecast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of being outside `spec` [2, targets] at each step, and at any step up to it: [origins, steps, targets]."""
-        low, high = (self.scores(limits, *forecast) for limits in spec)
+        low, high = (self.scores(limits, *forecast) for limits in self._before_rounding(spec))
         at_step = (ndtr(low) + ndtr(-high)).round(6)
         by_then = np.zeros_like(at_step)
         for target in np.flatnonzero(np.isfinite(spec).any(axis=0)) if at_step.shape[1] > 1 else ():
@@ -73,12 +81,17 @@ class ErrorDistribution(NamedTuple):
         # Sampling must not take it past what the steps' own chances allow.
         return at_step, by_then.clip(np.maximum.accumulate(at_step, axis=1), at_step.cumsum(axis=1)).round(6)
 
+    def _before_rounding(self, spec: np.ndarray) -> np.ndarray:
+        """A result that is rounded to its limit is on spec."""
+        outward, unit = np.array([[-1], [1]]), np.where(self.resolution, self.resolution, 1)
+        return np.where(self.resolution, outward * (np.floor(outward * spec / unit + 1e-6) + 0.5) * unit, spec)
+
     def to_state(self) -> State:
-        return {"level": self.level, **{key: getattr(self, key).tolist() for key in ("shapes", "memory", "noise")}}
+        return {"level": self.level, **{key: getattr(self, key).tolist() for key in _ARRAYS}}
 
     @classmethod
     def from_state(cls, state: State) -> "ErrorDistribution":
-        return cls(state["level"], *(np.array(state[key]) for key in ("shapes", "memory", "noise")))
+        return cls(state["level"], *(np.array(state[key]) for key in _ARRAYS))
 
 
 def probability_columns(schema: TableSchema) -> list[str]:
@@ -111,6 +124,12 @@ def _extended(points: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     """Interpolation that goes on in a straight line at both ends."""
     first, last = ((ys[one] - ys[other]) / (xs[one] - xs[other]) for one, other in ((0, 2), (-1, -3)))
     return np.interp(points, xs, ys) + first * np.minimum(points - xs[0], 0) + last * np.maximum(points - xs[-1], 0)
+
+
+def _resolution(actual: np.ndarray) -> float:
+    values = np.unique(actual[~np.isnan(actual)])
+    unit = float(f"{np.diff(values).min():.3g}") if len(values) > 2 else 0.0
+    return unit if unit and np.allclose(values / unit, (values / unit).round(), rtol=0, atol=1e-3) else 0.0
 
 
 def _fit_shape(errors: np.ndarray, level: float) -> np.ndarray:

@@ -53,7 +53,7 @@ class Intervals(NamedTuple):
             level,
             half_widths,
             move_widths,
-            ErrorDistribution.fit(level, errors / (halves + 1e-30), halves.mean(axis=0)),
+            ErrorDistribution.fit(level, errors / (halves + 1e-30), halves.mean(axis=0), actual),
         )
 
     def around(self, points: PointForecast) -> tuple[np.ndarray, np.ndarray]:
