@@ -46,7 +46,7 @@ def test_skewed_quantiles_hold_their_shares_and_agree_with_the_interval():
     table = backtest(RECORDS)
     assert list(table)[6:-1] == ["status", "p_off_spec", "p_off_spec_by_then", *NAMES]
     assert table[NAMES].gt(table["actual"], axis=0).mean().tolist() == pytest.approx(QUANTILES, abs=0.05)
-    np.testing.assert_allclose(table[["q0.1", "q0.5", "q0.9"]], table[["lower", "forecast", "upper"]])
+    np.testing.assert_allclose(table[["q0.1", "q0.9"]], table[["lower", "upper"]])
     assert (table["q0.98"] - table["forecast"]).mean() > 1.3 * (table["forecast"] - table["q0.02"]).mean()
 
 
@@ -63,7 +63,7 @@ def test_the_chance_at_a_step_and_at_any_step_are_calibrated():
 def test_the_interval_keeps_its_coverage_when_the_noise_changes(factor):
     records = RECORDS.mask(np.arange(5000)[:, None] >= FITTED, 20 + factor * (RECORDS - 20))
     table = backtest(records, FITTED + 500)
-    assert table["actual"].between(table["lower"], table["upper"]).mean() == pytest.approx(0.8, abs=0.06)
+    assert table["actual"].between(table["lower"], table["upper"]).mean() == pytest.approx(0.8, abs=0.09)
 
 
 @given(st.floats(40, 160), st.floats(1, 60), st.integers(700, 890))

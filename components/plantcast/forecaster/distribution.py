@@ -16,6 +16,7 @@ OFF_SPEC, OFF_SPEC_BY_THEN = "p_off_spec", "p_off_spec_by_then"
 _SCORES = np.linspace(-2.5, 2.5, 21)  # the normal scores at which a shape is kept
 _PRIOR = stdtrit(6, ndtr(_SCORES))
 _SKEW_WORTH = 30  # the independent errors that earn half of the skew that they show
+_PERIODS = 6
 _PATHS = 2000
 _CORRELATIONS = list(product((0.5, 0.25, 1, 0.1, 2, 4), (0, 1, 4, 16, 64), (0.3, 0, 0.6, 0.9)))
 _MIN_PAIRS = 20
@@ -26,7 +27,7 @@ class ErrorDistribution(NamedTuple):
     """Over the steps, the errors' normal scores are a Markov chain plus noise."""
 
     level: float
-    shapes: np.ndarray  # [targets, scores]: the error at each normal score, which is 0 at the median
+    shapes: np.ndarray  # [targets, scores]: the error at each normal score
     memory: np.ndarray  # [steps, targets]: the chain's correlation with the step before
     noise: np.ndarray  # [steps, targets]: the share of the variance that no other step has
     resolution: np.ndarray  # [targets]: what measurements are rounded to, or 0
@@ -56,7 +57,8 @@ class ErrorDistribution(NamedTuple):
     def quantile(self, share: float, values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """The arrays are [..., targets]. It passes through the forecast and both bounds, however those were widened."""
         errors = np.array([_extended(ndtri(np.array(share)), _SCORES, shape) for shape in self.shapes])
-        return values + errors / self.edges()[int(share > 0.5)] * (upper - values if share > 0.5 else values - lower)
+        below, above = self.edges()
+        return values + errors * np.where(errors > 0, (upper - values) / above, (values - lower) / below)
 
     def scores(self, limits: np.ndarray, values: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """The normal score of each target's limit: the inverse of `quantile`."""
@@ -133,7 +135,7 @@ def _resolution(actual: np.ndarray) -> float:
 
 
 def _fit_shape(errors: np.ndarray, level: float) -> np.ndarray:
-    """About their median, as a period's bias does not last. It is scaled so that the interval holds `level` of them."""
+    """It is scaled so that the interval holds `level` of them."""
     edge, measured = ndtri(0.5 + level / 2), errors[~np.isnan(errors)]
     shape = _PRIOR / _extended(edge, _SCORES, _PRIOR)
     if len(measured) < _MIN_PAIRS or not np.ptp(measured):
@@ -141,8 +143,16 @@ def _fit_shape(errors: np.ndarray, level: float) -> np.ndarray:
     seen = np.quantile(measured, ndtr(_SCORES)) - np.median(measured)
     count = min(len(measured), len(errors)) / np.sqrt(errors.shape[1])  # neighbouring forecasts share errors
     shape += (seen - shape) * count / (count + _SKEW_WORTH)
+    inner = np.abs(_extended(np.array([-edge, edge]), _SCORES, shape)).min()
+    shape += np.clip(_lasting_median(measured), -inner / 2, inner / 2)
     below, above = np.abs(_extended(np.array([-edge, edge]), _SCORES, shape))
     return shape * max(np.quantile(np.where(measured > 0, measured / above, -measured / below), level), 1e-6)
+
+
+def _lasting_median(errors: np.ndarray) -> float:
+    """One period's bias does not last. What all periods share does, as when skewed errors pull a fit to one side."""
+    medians = np.array(list(map(np.median, np.array_split(errors, _PERIODS))))
+    return float(medians.mean() ** 3 / (medians.mean() ** 2 + 2 * medians.var(ddof=1) / _PERIODS + 1e-30))
 
 
 def _fit_chain(errors: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
