@@ -27,4 +27,4 @@ expectations:
   - type: expect_column_values_to_be_between
     kwargs: {column: conflicting_times, max_value: 0}
     severity: warning
-    description: has different rows for one time, which are averaged; at a clock change, set `timezone`
+    description: has different rows for one time, which are averaged, or for a lab's target the last counts; at a clock change, set `timezone`

@@ -57,7 +57,7 @@ def test_tag_names_that_yaml_would_convert_stay_text(tmp_path):
         ({"extra": "    known: [A\n"}, "not valid YAML"),
         ({"extra": "    known: " + "[" * 5000 + "\n"}, "nested too deeply"),
         ({"area": AREA.replace("1D", "daily")}, "'daily' is not a step"),
-        ({"area": AREA.replace("60", "0")}, "horizon"),
+        ({"area": AREA.replace("60", "-1")}, "horizon"),
         ({"area": AREA.replace("    source: data/a.csv\n", "")}, "areas.a.source is required"),
         ({"extra": "    schedule: {train: 0 2 * * 5L}\n"}, "not a cron schedule"),
         ({"name": "a/b"}, "a name goes into MLflow"),

@@ -2,11 +2,15 @@ import json
 from importlib.resources import files
 
 import jsonschema
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from scipy.signal import lfilter
 from typer.testing import CliRunner
 
+from plantcast.app.files import write_plant_file
+from plantcast.config import Reading
 from plantcast.config.loader import load_plant, plant_schema
 from plantcast.data.table import read_area
 from plantcast.errors import ConfigError
@@ -77,3 +81,13 @@ def test_the_schema_passes_the_demo_plants_and_flags_a_typo(name):
     jsonschema.validate(plant, plant_schema())
     with pytest.raises(jsonschema.ValidationError, match="horizn"):
         jsonschema.validate(plant | {"defaults": {"horizn": 3}}, plant_schema())
+
+
+@pytest.mark.parametrize(("pole", "every", "horizons"), [(0.5, 1, [4]), (0.98, 1, [24, 36, 48]), (0.5, 12, [12])])
+def test_the_horizon_follows_the_data_and_a_sparse_target_is_offered_a_soft_sensor(tmp_path, pole, every, horizons):
+    records = tank(4000).assign(level=lfilter([1], [1, -pole], np.random.default_rng(0).normal(size=4000)))
+    records.assign(level=records["level"][::every]).to_csv(tmp_path / "data.csv")
+    roles = {"targets": ["level"], "controls": []}
+    findings = write_plant_file([tmp_path / "data.csv"], Reading(), roles, tmp_path / "plant.yaml")
+    assert load_plant(tmp_path / "plant.yaml").areas["main"].horizon in horizons
+    assert any("soft sensor" in line for line in findings) == (every > 1)

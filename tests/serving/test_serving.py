@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fuzzing import CELLS, TIMES, VALUES, damaged, result_or_clear_error
+from plantcast.app.monitoring import check_health
 from plantcast.app.promotion import rollback
 from plantcast.registry.versions import RegisteredModel
 from plantcast.serving.app import create_app
@@ -152,6 +153,24 @@ def test_an_unescaped_plus_in_the_origin_is_an_offset(works):
     assert "+01:00" in origin and {pd.Timestamp(row["origin"]) for row in answer.json()["forecast"]} == {
         zoned.index[700]
     }
+
+
+def test_a_soft_sensor_with_a_spec_passes_the_gate_and_is_served_and_monitored(works):
+    lab = RECORDS.assign(level=RECORDS["level"][::4])
+    keys = {"horizon": 0, "quantiles": [0.9], "tags": {"level": {"delay": "2h", "spec": [None, 30]}}}
+    works.write(lab[:1000], **keys)
+    works.register(fit(lab[:700], **keys, **PINNED))
+    assert works.promote()[-1].passed
+    (champions := ModelCache([works.area])).refresh()
+    rows = client_for(champions).post(ROUTE, json={"records": columns(lab[:1000])}).json()["forecast"]
+    assert [row["p_off_spec"] for row in rows] == [pytest.approx(1, abs=0.01), None]
+    assert rows[0]["time"] == rows[0]["origin"] and rows[0]["q0.9"] == pytest.approx(rows[0]["upper"])
+    works.store.make_default()
+    assert mlflow.pyfunc.load_model(f"models:/{works.name}@champion").predict(lab[:1000])["q0.9"][0] == rows[0]["q0.9"]
+    states = {check.name: check.state for check in check_health(works.area).checks}
+    assert (states["error"], states["coverage"], states["off_spec"]) == ("ok", "ok", "alarm")
+    works.write(lab[:1000], **keys | {"tags": {"level": {"delay": "2h", "spec": [None, 300]}}})
+    assert check_health(works.area).checks[-1][:2] == ("off_spec", "ok")
 
 
 def test_a_store_that_hangs_counts_as_down(champions, monkeypatch):

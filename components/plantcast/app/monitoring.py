@@ -75,14 +75,15 @@ def check_health(area: PlantArea, at: str | None = None) -> Health:
         logger.warning("%s: %s", area.name, note)
 
     start, scored, described = monitoring.window_start(backtester, settings), None, "no forecasts"
-    logged = ForecastLog(area.store(), area.plant.plant, area.name).read(version.number, start, backtester.latest)
     # A soft sensor's kept estimates would seldom fall on a sample's time.
-    if logged is not None and forecaster.schema.horizon:
+    log, horizon = ForecastLog(area.store(), area.plant.plant, area.name), forecaster.schema.horizon
+    logged = log.read(version.number, start, backtester.latest) if horizon else None
+    if logged is not None:
         scored, described = backtester.outcomes.score(logged), f"{logged['origin'].nunique()} kept forecasts"
     elif len(origins := backtester.origins_since(start)):
         scored, described = (
             backtester.backtest(origins),
-            f"a backtest from {len(origins)} origins" + ", as no forecast is kept" * (logged is None),
+            f"a backtest from {len(origins)} origins" + ", as no forecast is kept" * bool(horizon),
         )
     tested = stored_summary(area, version).test_forecasts
     # Errors are compared with those of test forecasts that were given as much.

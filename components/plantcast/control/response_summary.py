@@ -10,6 +10,7 @@ from ..errors import ConfigError
 from ..forecaster.forecaster import Forecaster
 from ..forecaster.responses import BAND, Responses
 from ..utils.names import listing
+from .what_if import check_plannable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,6 +33,7 @@ class ResponseSummary(NamedTuple):
 
 
 def identified_responses(forecaster: Forecaster) -> Responses:
+    check_plannable(forecaster.schema)
     if not forecaster.schema.controls:
         raise ConfigError("This model has no controls. List some under `controls`, and train.")
     forecaster.require_responses()

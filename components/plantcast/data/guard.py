@@ -94,6 +94,12 @@ class Guard:
             verdicts[rows, columns] = np.int8(Verdict.BAD) * ((values < sensors["low"]) | (values > sensors["high"]))
         return Screened(table, verdicts, states, schema.planned_columns, with_ramps(table, states, self.idle_levels))
 
+    def bounds(self, latest: np.ndarray) -> np.ndarray:
+        """[2, ..., targets]: what a forecast stays within. A `latest` measurement beyond a natural bound lifts it."""
+        (least, most), (low, high) = self.natural_bounds, self.schema.limits[: len(self.schema.targets)].T
+        least, most = np.where(latest < least, -np.inf, least), np.where(latest > most, np.inf, most)
+        return np.array([np.maximum(least, low), np.minimum(most, high)])
+
     def to_state(self) -> State:
         sensors = {name: self.sensors[name] for name in SENSOR_RULES.names or ()}
         return {"sensors": sensors, "idle_levels": self.idle_levels, "natural_bounds": self.natural_bounds}

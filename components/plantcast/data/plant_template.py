@@ -54,7 +54,9 @@ def draft_plant(
         roles["targets"] or [tag for tag in values if tag not in useless][:20],
     )
     gaps = {
-        tag: usual_steps(without_repeats(values[tag]) if tag in named and is_held(values[tag]) else values[tag], grid)
+        tag: usual_steps(
+            without_repeats(values[tag]) if tag in roles["targets"] and is_held(values[tag]) else values[tag], grid
+        )
         for tag in followed
     }
     horizon = _proposed_horizon(

@@ -175,7 +175,9 @@ def _storage_patterns(
     point, jitter = grid.point.isoformat(), grid.jitter.total_seconds()
     sampled = [tag for tag in area.outputs if usual_steps(records[tag], grid) >= SPARSE]
     if repeated := [
-        tag for tag in area.outputs if not area.horizon and tag not in interpolated and is_held(records[tag])
+        tag
+        for tag in area.outputs
+        if not area.horizon and tag not in (*interpolated, *sampled) and is_held(records[tag])
     ]:
         notes.append(f"Each result is repeated until the next, so only the changes are samples: {listing(repeated)}.")
     storage = {"interpolated": interpolated, "holds": holds, "sampled": sampled, "repeated": repeated}

@@ -120,8 +120,7 @@ class Forecaster:
         )
 
     def with_probabilities(self, table: pd.DataFrame, distribution: ErrorDistribution) -> pd.DataFrame:
-        (least, most), (low, high) = self.guard.natural_bounds, self.schema.limits[: len(self.schema.targets)].T
-        bounds = np.array([np.maximum(least, low), np.minimum(most, high)])
+        bounds = self.guard.bounds(np.full(len(self.schema.targets), np.nan))
         return with_probabilities(table, self.schema, distribution, bounds)
 
 

@@ -67,9 +67,7 @@ def guard_forecast(
             np.fmax(upper[is_down], sensors["high"]),
         )
 
-    (least, most), (low, high) = condition.guard.natural_bounds, data.schema.limits[:count].T
-    least, most = np.where(latest < least, -np.inf, least), np.where(latest > most, np.inf, most)
-    bounds = np.maximum(least, low)[:, None], np.minimum(most, high)[:, None]
+    bounds = condition.guard.bounds(latest)[:, :, None]
     statuses = np.maximum(condition.statuses, STATUSES.index("unconfirmed") * is_surprising.any(axis=1))
     return GuardedForecast(
         values.clip(*bounds), lower.clip(*bounds), upper.clip(*bounds), statuses, np.where(is_surprising, rows, -1)

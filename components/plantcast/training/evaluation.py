@@ -41,7 +41,7 @@ def score_on_test(dataset: Dataset, models: list[PointModel], level: float) -> T
 
     def bounded(tags: tuple[str, ...]) -> np.ndarray:
         edges = validated[tags].around(points[tags])
-        return np.clip([points[tags].values, *edges], *schema.limits[: len(schema.targets)].T)
+        return np.clip([points[tags].values, *edges], *dataset.guard.bounds(dataset.persistence[test])[:, :, None])
 
     columns = {"ridge": ridge_baseline(dataset, test)}
     if by_given[given].ensemble:
