@@ -97,7 +97,7 @@ def test_an_unknown_area_suggests_the_nearest(tmp_path):
         load(tmp_path, name="area6").area("aera6")
 
 
-@pytest.mark.parametrize(("name", "areas", "targets"), [("gibbsite", 3, 3), ("salt", 1, 12)])
-def test_the_demo_plant_files_load(name, areas, targets):
+@pytest.mark.parametrize(("name", "targets"), [("gibbsite", [3, 3, 3, 1]), ("salt", [12])])
+def test_the_demo_plant_files_load(name, targets):
     plant = load_plant(Path(__file__).parents[1] / "conf" / f"{name}.yaml")
-    assert [len(area.targets) for area in plant.areas.values()] == [targets] * areas
+    assert [len(area.targets) for area in plant.areas.values()] == targets

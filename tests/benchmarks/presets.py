@@ -26,6 +26,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         write_demo("gibbsite", default := Path(folder, "gibbsite.yaml"))
         keys = yaml.safe_load(default.read_text())
+        del keys["areas"]["area10-lab"]  # the paper has no soft sensor
+        default.write_text(yaml.safe_dump(keys))
         for area, settings in keys["areas"].items():
             settings["preset"] = f"gibbsite-{area}"
         (pinned := default.with_name("presets.yaml")).write_text(yaml.safe_dump(keys))

@@ -94,15 +94,15 @@ def base_error(records, **settings):
     base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), BaseSettings(**settings)).ensemble
     origins = dataset.sampled_origins(dataset.split.test)
     forecasts = base.predict(dataset.data, origins)
-    return np.abs(forecasts.values - dataset.data.labels_after(origins)).mean(), forecasts.recent_error.mean()
+    return np.abs(forecasts.values - dataset.data.labels_after(origins)).mean(), forecasts.error_scale.mean()
 
 
 def test_adaptation_follows_a_gain_that_changed_after_training():
     records = tank(8000)
     records.iloc[5650:, 0] *= 1.4
-    fixed, recent_error = base_error(records, adaptation=0, analogues=False)
+    fixed, error_scale = base_error(records, adaptation=0, analogues=False)
     assert base_error(records, analogues=False)[0] < 0.8 * fixed
-    assert recent_error > 3  # so the interval widens
+    assert error_scale > 3  # so the interval widens
 
 
 def test_the_gaussian_process_catches_a_nonlinear_response():
