@@ -126,11 +126,9 @@ class Tag:
         if not self._with_units or not len(cells := pd.concat(self._with_units)) or len(cells) < self.unreadable / 2:
             return None
         values, keys = bare(), series()
-        keys = np.zeros(len(values), int) if keys is None else keys
-        by_series = pd.Series(values).groupby(keys)
-        parts = [
-            in_one_unit(part, by_series.get_group(key).to_numpy()) for key, part in cells.groupby(keys[cells.index])
-        ]
+        by_row = pd.Series(0 if keys is None else keys, range(len(values)))
+        by_series = pd.Series(values).groupby(by_row)
+        parts = [in_one_unit(part, by_series.get_group(key).to_numpy()) for key, part in cells.groupby(by_row)]
         if not (found := list(filter(None, parts))):
             return None
         read = pd.concat(numbers for _, numbers in found)
