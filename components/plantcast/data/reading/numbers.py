@@ -126,9 +126,9 @@ class Tag:
         if not self._with_units or not len(cells := pd.concat(self._with_units)) or len(cells) < self.unreadable / 2:
             return None
         values, keys = bare(), series()
-        by_row = pd.Series(0 if keys is None else keys, range(len(values)))
-        by_series = pd.Series(values).groupby(by_row)
-        parts = [in_one_unit(part, by_series.get_group(key).to_numpy()) for key, part in cells.groupby(by_row)]
+        frame = pd.DataFrame({"bare": values, "series": 0 if keys is None else keys}).join(cells)
+        with_units = [part for _, part in frame.groupby("series") if part["unit"].notna().any()]
+        parts = [in_one_unit(part.dropna(subset="unit"), part["bare"].to_numpy()) for part in with_units]
         if not (found := list(filter(None, parts))):
             return None
         read = pd.concat(numbers for _, numbers in found)
