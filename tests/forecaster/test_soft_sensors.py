@@ -65,9 +65,10 @@ def test_an_estimate_reads_only_what_was_reported_and_is_that_of_a_backtest(row,
     np.testing.assert_allclose(*(each.select_dtypes(float) for each in tables), rtol=1e-5)
 
 
-def test_it_corrects_a_bias_as_results_arrive():
-    table = estimates(RECORDS.assign(purity=RECORDS["purity"] + (np.arange(3200) >= 2600)), slice(2680, 2800))
-    assert (table["forecast"] - TRUTH[table["time"]].to_numpy()).mean() == pytest.approx(1, abs=0.2)
+@pytest.mark.parametrize("step", [1, -4])
+def test_it_follows_a_step_in_the_results_once_three_agree(step):
+    table = estimates(RECORDS.assign(purity=RECORDS["purity"] + step * (np.arange(3200) >= 2600)), slice(2620, 2660))
+    assert (table["forecast"] - TRUTH[table["time"]].to_numpy()).mean() == pytest.approx(step, abs=0.3)
 
 
 @pytest.mark.parametrize("size", [2, 5, -90])
@@ -76,6 +77,20 @@ def test_one_bad_sample_does_not_throw_it(size):
     records.iloc[2800, -1] += size
     clean, thrown = (estimates(each, slice(2800, 2840))["forecast"] for each in (RECORDS, records))
     assert (thrown - clean).abs().max() < 0.25
+
+
+def test_its_interval_reaches_a_surprising_last_result():
+    records = RECORDS.copy()
+    records.iloc[2800, -1] += 2
+    assert estimates(records, [2803])["upper"].item() > TRUTH.iloc[2803] + 1.6
+
+
+def test_it_goes_on_through_a_lab_outage_with_a_wider_interval():
+    usual, out = (
+        sensor().forecast(records=RECORDS.assign(purity=RECORDS["purity"][:end])).table.iloc[0] for end in (None, 2900)
+    )
+    assert (usual["status"], out["status"]) == ("ok", "missing") and abs(out["forecast"] - TRUTH.iloc[-1]) < 0.6
+    assert out["upper"] - out["lower"] > usual["upper"] - usual["lower"]
 
 
 def test_a_longer_forecast_starts_from_the_estimate():

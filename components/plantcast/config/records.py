@@ -168,6 +168,9 @@ class TagRules(Section):
         for key, (low, high) in {"limits are": self.limits, "a spec is": self.spec}.items():
             if low is not None and high is not None and low >= high:
                 raise ValueError(f"{key} [lowest, highest], not [{low:g}, {high:g}]")
+        for low, high in ((self.spec[0], self.limits[1]), (self.limits[0], self.spec[1])):
+            if low is not None and high is not None and low > high:
+                raise ValueError("the spec lies wholly outside the limits")
         return self
 
 

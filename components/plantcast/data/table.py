@@ -86,6 +86,9 @@ def build_table(area: Area, records: Records, until: pd.Timestamp | None = None)
     if empty:
         notes.append(f"Set aside {len(empty)} tags that have no values: {listing(sorted(empty))}.")
 
+    if unwatched := [tag for tag, rule in rules.items() if rule.spec != (None, None) and tag not in area.targets]:
+        notes.append(f"Only a target has a chance of being off spec, so the spec of {listing(unwatched)} is not used.")
+
     observed = tuple(spelling.get(name, name) for name in others if name not in empty)
     for name, loop in area.loops.items():
         if loop.mode and loop.mode not in named + observed:

@@ -142,7 +142,14 @@ class ForecastContext:
         longest = np.fmax(5 * self.forecaster.guard.sensors["usual_gap"][:count], max(4 * self.schema.horizon, 48))
         is_lost = (condition.good_rows[0, :count] < 0) | (condition.ages[0, :count] > longest)
         has_run = not condition.screened.states[-int(min(longest.max(), len(self.history))) :].any()
-        if is_lost.all() and has_run and (len(self.history) > longest.max() or condition.doubtful_rows.max() >= 0):
+        # A soft sensor can do without the lab for as long as it has other tags.
+        has_tags = not self.schema.horizon and not condition.is_missing[0, count:].all()
+        if (
+            is_lost.all()
+            and not has_tags
+            and has_run
+            and (len(self.history) > longest.max() or condition.doubtful_rows.max() >= 0)
+        ):
             raise DataError(" ".join(["Too much is missing to forecast from these records.", *condition.notes()]))
 
     def check_trusted(self) -> None:

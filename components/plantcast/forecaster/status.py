@@ -115,6 +115,8 @@ class Condition:
             start = (
                 f"Its last good value is from {times[good]}."
                 if good >= 0
+                else "It has no good value, so the estimate rests on the other tags."
+                if not schema.horizon and tag in schema.targets
                 else "It has no good value, so its training mean is used."
             )
             if row < 0:

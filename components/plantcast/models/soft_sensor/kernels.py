@@ -11,6 +11,7 @@ STATE_WIDTHS = [0, 2, 4]  # those that describe the operating point
 _MAX_INPUT = 5.0
 _DRIFT_TIMES = (0.5, 2, 8, 50)  # in intervals between samples
 _LOCAL_TIME, _PATTERN_DAYS = 20, 20
+_MAX_SURPRISES = 6
 _LENGTH = 1.5
 
 
@@ -44,6 +45,25 @@ def kernels(one: Points, other: Points, spacing: float, day: int) -> np.ndarray:
     daily = np.exp(-4 * np.sin(np.pi * apart / day) ** 2 - apart / (_PATTERN_DAYS * day)) if day else 0 * recent
     drifts = [np.exp(-apart / (time * spacing)) for time in _DRIFT_TIMES]
     return np.array([alike, alike * recent, one.states @ other.states.T * recent, daily, *drifts])
+
+
+def sudden_steps(covariance: np.ndarray, errors: np.ndarray, limit: float) -> np.ndarray:
+    """The square of the lasting step that starts at each sample, or 0. One sample alone is taken for an outlier."""
+    covariance, steps = covariance.copy(), np.zeros(len(errors))
+    for _ in range(_MAX_SURPRISES):
+        inverse = np.linalg.inv(covariance)
+        # Of each sample, and of all from it on
+        sums = np.array([dual := inverse @ errors, dual[::-1].cumsum()[::-1]])
+        precisions = np.array([inverse.diagonal(), inverse[::-1, ::-1].cumsum(axis=0).cumsum(axis=1).diagonal()[::-1]])
+        scores = sums**2 / precisions
+        scores[1, -1] = 0
+        is_step, start = divmod(int(scores.argmax()), len(errors))
+        if scores[is_step, start] < limit**2:
+            break
+        size, span = (sums / precisions)[is_step, start] ** 2, slice(start, None if is_step else start + 1)
+        covariance[span, span] += size
+        steps[start] += size * is_step
+    return steps
 
 
 def outlier_variances(inverse: np.ndarray, values: np.ndarray, limit: float) -> np.ndarray:

@@ -8,10 +8,10 @@ import numpy as np
 from ...data.preprocessing import ModelInputs
 from ...data.schema import TableSchema
 from ...utils.state import State
-from .kernels import STATE_WIDTHS, WIDTHS, Points, kernels, outlier_variances, similarity, trailing_means
+from .kernels import STATE_WIDTHS, WIDTHS, Points, kernels, outlier_variances, similarity, sudden_steps, trailing_means
 
 _RECENT_SAMPLES, _LONGEST_MEMORY = 48, 8192
-_OUTLIER = 3.0  # in deviations
+_OUTLIER, _STEP = 3.0, 4.0  # in deviations
 _KEPT_SIMILARITY = 0.4  # the share of that kernel that the regression leaves for recent samples to explain
 _GAIN_VARIANCE, _GAIN_TIME = 0.1, 30  # the regression as a whole may grow stronger or weaker
 # What looks like noise from one sample to the next is partly the process, which lasts a little.
@@ -85,7 +85,10 @@ class SoftSensor:
         covariance += _PASSING_SHARE * self.noise * np.exp(-apart / _PASSING_TIME) + white * np.eye(len(apart))
         if not count:
             return values, np.sqrt(covariance.diagonal())
-        past, cross, errors = covariance[:count, :count], covariance[:count, count:], results - fitted
+        steps = sudden_steps(covariance[:count, :count], errors := results - fitted, _STEP).cumsum()
+        since = np.r_[steps, np.full(len(values), steps[-1])]
+        covariance += np.minimum.outer(since, since)
+        past, cross = covariance[:count, :count], covariance[:count, count:]
         doubts = outlier_variances(np.linalg.inv(past), errors, _OUTLIER)
         factor = np.linalg.cholesky(past + np.diag(doubts))
         whitened = np.linalg.solve(factor, np.column_stack([errors, cross]))
@@ -99,7 +102,8 @@ class SoftSensor:
         estimates += (1 - trust) * np.exp(-overdue / 3) * (believed[-1] - estimates)
         fading = np.exp(-np.arange(count)[::-1] / _ERROR_SAMPLES)
         sizes = np.abs(surprises) / np.sqrt(2 / np.pi)
-        return estimates, np.sqrt(variances) * (fading @ sizes + _ERROR_PRIOR) / (fading.sum() + _ERROR_PRIOR)
+        usual = np.sqrt(variances) * (fading @ sizes + _ERROR_PRIOR) / (fading.sum() + _ERROR_PRIOR)
+        return estimates, np.hypot(usual, results[-1] - believed[-1])  # the last result may yet be borne out
 
     @property
     def _memory(self) -> int:
