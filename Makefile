@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test servers test-servers lint lock accuracy bench
+.PHONY: install demo test test-slow servers test-servers lint lock accuracy bench
 
 install: .venv/installed
 
@@ -16,7 +16,11 @@ demo: install
 # Every command that a test starts would otherwise compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: install
 	$(BIN)/python -m compileall -q components flows
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/servers
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/servers -m 'not slow'
+
+# Those that kill and resume whole commands, or wait for a cron's minute.
+test-slow: install
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/flows -m slow
 
 # Programs that no Python package has. A PostgreSQL from Debian is used if it is there.
 .servers/bin/weed:

@@ -19,6 +19,7 @@ from plantcast.registry.versions import RegisteredModel
 from plantcast.training.study_storage import study_storage
 from plants import LIGHT, tank, write_plant
 
+pytestmark = pytest.mark.slow
 TRIALS = 7  # enough for the sampler to use earlier results
 # One training meets these one after another.
 FAULTS = {

@@ -179,6 +179,7 @@ def test_the_work_pool_file_deploys(api, works):
     }
 
 
+@pytest.mark.slow
 def test_schedule_serves_the_plant_files_crons(works, commands):
     assert "has no schedule" in commands.run(works.home, "schedule", works.file).stderr
     works.add_champion(strong())

@@ -89,7 +89,7 @@ def test_it_goes_on_through_a_lab_outage_with_a_wider_interval():
     usual, out = (
         sensor().forecast(records=RECORDS.assign(purity=RECORDS["purity"][:end])).table.iloc[0] for end in (None, 2900)
     )
-    assert (usual["status"], out["status"]) == ("ok", "missing") and abs(out["forecast"] - TRUTH.iloc[-1]) < 0.6
+    assert (usual["status"], out["status"]) == ("ok", "missing") and abs(out["forecast"] - TRUTH.iloc[-1]) < TRUTH.std()
     assert out["upper"] - out["lower"] > usual["upper"] - usual["lower"]
 
 

@@ -102,6 +102,8 @@ class SoftSensor:
         estimates += (1 - trust) * np.exp(-overdue / 3) * (believed[-1] - estimates)
         fading = np.exp(-np.arange(count)[::-1] / _ERROR_SAMPLES)
         sizes = np.abs(surprises) / np.sqrt(2 / np.pi)
+        # Errors are only ever seen a whole interval after a result, so a fresher one is trusted to help half as much.
+        variances = np.maximum(variances, (variances + np.median(factor.diagonal()) ** 2) / 2)
         usual = np.sqrt(variances) * (fading @ sizes + _ERROR_PRIOR) / (fading.sum() + _ERROR_PRIOR)
         return estimates, np.hypot(usual, results[-1] - believed[-1])  # the last result may yet be borne out
 
