@@ -52,7 +52,10 @@ def is_word(values: np.ndarray) -> np.ndarray:
 
 def decimal_mark(cells: pa.Array, declared: str | None, point_is_usual: bool = True) -> str | None:
     """The mark that these cells prove, or else the declared one."""
-    texts = [found[1] if (found := WITH_UNIT.fullmatch(text)) else text for text in as_text(cells).unique().to_pylist()]
+    texts = [
+        found[1] if not text[-1:].isdigit() and (found := WITH_UNIT.fullmatch(text)) else text
+        for text in as_text(cells).unique().to_pylist()
+    ]
     fits = {mark: set(filter(pattern.fullmatch, texts)) for mark, pattern in _NUMBER.items()}
     proofs = {mark: len(fits[mark] - fits[other]) for mark, other in _OTHER.items()}
     if any(proofs.values()) and not (declared and all(proofs.values())):
