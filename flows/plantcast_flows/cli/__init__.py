@@ -1,6 +1,8 @@
 """The `plantcast` command. Commands import what they need when they run, so that `--help` is instant."""
 
 import gc
+import io
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -50,6 +52,8 @@ for _module in (files, training, forecasting, models, operations):
 def main() -> None:
     # The big libraries make millions of lasting objects as they load; collecting among them is wasted.
     gc.set_threshold(100_000, 20, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a tag's name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     finally:
