@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plantcast.config import Reading
-from plantcast.data.reading import read_records, records_from_frame
+from plantcast.data.reading import records_from_frame
 from plantcast.errors import DataError
 
 TIMES = pd.date_range("2024-03-14", periods=30, freq="h", name="time", unit="us")
@@ -38,15 +38,6 @@ def workbook(**sheets):
         for name, frame in sheets.items():
             frame.to_excel(writer, sheet_name=name, index=False)
     return packed.getvalue()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_records(tmp_path / "data", Reading(**options))
-
-    return read
 
 
 NOTES = pd.DataFrame({"Details": ["Serial", "Created", "Samples"], "Sample time": ["X7", "13 March, at noon", "30"]})

@@ -18,15 +18,6 @@ EXPECTED = pd.DataFrame({"a": [1.5, 2], "b": [3, np.nan]}, TIMES)
 ONE, TWO = "2024-01-13 00:00", "2024-01-13 06:30"
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_records(tmp_path / "data", Reading(**options))
-
-    return read
-
-
 def book(**sheets):
     workbook, file = openpyxl.Workbook(), io.BytesIO()
     workbook.remove(workbook.active)
