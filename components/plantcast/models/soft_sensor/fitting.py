@@ -70,14 +70,14 @@ def fit_soft_sensor(
     design, day = means @ _BASIS, schema.grid.steps_a_day
     day *= bool(day) and len(np.unique(rows % day)) > 2
 
-    matrices = kernels(points := Points(rows, np.empty((len(rows), 0))), points, gap * stride, day)[_BY_STATE:]
+    matrices = kernels(Points(rows, np.empty((len(rows), 0))), gap * stride, day)[_BY_STATE:]
     first_variances = np.full(len(columns), 0.3 / max(design[0].size, 1))
     evidence = _Evidence(first_variances, np.full(len(matrices), 0.1), 0.1, np.zeros(len(rows)))
     for _ in range(_LINEAR_ROUNDS):
         evidence = evidence.improved(design, matrices, results)
     weights = _weights(evidence, design, np.linalg.solve(evidence.covariance(design, matrices), results))
     relevance = _relevance(np.einsum("rcw,cw->rc", means, weights).std(axis=0))
-    matrices = kernels(points := Points(rows, operating_points(means, relevance)), points, gap * stride, day)
+    matrices = kernels(points := Points(rows, operating_points(means, relevance)), gap * stride, day)
     # Where the budget has no room for a coefficient a sample, the regression is linear.
     is_linear = len(rows) > budget - _FIXED_PARAMETERS - weights.size - relevance.size
     matrices[0] *= not is_linear

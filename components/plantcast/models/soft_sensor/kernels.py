@@ -38,13 +38,13 @@ def similarity(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return (1 + distances) * np.exp(-distances)
 
 
-def kernels(one: Points, other: Points, spacing: float, day: int) -> np.ndarray:
-    """[kinds, one, other]: like operating points, those of late, drifting gains, a daily pattern, drifting biases."""
-    apart = np.abs(one.rows[:, None] - other.rows)
-    alike, recent = similarity(one.states, other.states), np.exp(-apart / (_LOCAL_TIME * spacing))
+def kernels(points: Points, spacing: float, day: int) -> np.ndarray:
+    """[kinds, points, points]: like operating points, those of late, drifting gains, a daily pattern, drifting biases."""
+    apart = np.abs(points.rows[:, None] - points.rows)
+    alike, recent = similarity(points.states, points.states), np.exp(-apart / (_LOCAL_TIME * spacing))
     daily = np.exp(-4 * np.sin(np.pi * apart / day) ** 2 - apart / (_PATTERN_DAYS * day)) if day else 0 * recent
     drifts = [np.exp(-apart / (time * spacing)) for time in _DRIFT_TIMES]
-    return np.array([alike, alike * recent, one.states @ other.states.T * recent, daily, *drifts])
+    return np.array([alike, alike * recent, points.states @ points.states.T * recent, daily, *drifts])
 
 
 def sudden_steps(covariance: np.ndarray, errors: np.ndarray, limit: float) -> np.ndarray:

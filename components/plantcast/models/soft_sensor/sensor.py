@@ -80,7 +80,7 @@ class SoftSensor:
         both, levels = Points(*map(np.concatenate, zip(samples, now, strict=True))), np.concatenate([fitted, values])
         apart = np.abs(both.rows[:, None] - both.rows) / self.spacing
         shares = np.r_[_KEPT_SIMILARITY, np.ones(len(self.variances) - 1)]
-        covariance = np.tensordot(shares * self.variances, kernels(both, both, self.spacing, self.day), 1)
+        covariance = np.tensordot(shares * self.variances, kernels(both, self.spacing, self.day), 1)
         covariance += _GAIN_VARIANCE * np.outer(levels, levels) * np.exp(-apart / _GAIN_TIME)
         covariance += _PASSING_SHARE * self.noise * np.exp(-apart / _PASSING_TIME) + white * np.eye(len(apart))
         if not count:
