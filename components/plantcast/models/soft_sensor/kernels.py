@@ -39,7 +39,7 @@ def similarity(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def kernels(points: Points, spacing: float, day: int) -> np.ndarray:
-    """[kinds, points, points]: like operating points, those of late, drifting gains, a daily pattern, drifting biases."""
+    """[kinds, rows, rows]: like operating points, those of late, drifting gains, a daily pattern, drifting biases."""
     apart = np.abs(points.rows[:, None] - points.rows)
     alike, recent = similarity(points.states, points.states), np.exp(-apart / (_LOCAL_TIME * spacing))
     daily = np.exp(-4 * np.sin(np.pi * apart / day) ** 2 - apart / (_PATTERN_DAYS * day)) if day else 0 * recent
