@@ -10,9 +10,9 @@ from plantcast.studies.belief_network import fit_belief_network
 from plantcast.studies.catalogue import STUDIES
 from plantcast.studies.names import StudyName
 from plantcast.studies.options import Options
-from plantcast.studies.pca import fit_pca
 from plantcast.studies.tabular import fit_svm
 from plantcast.studies.tag_analysis import MAX_SHOWN, analyse_tags
+from plantcast.training.pca import fit_pca
 from plantcast.training.pretraining import fit_autoencoder
 from plants import make_area, tank
 

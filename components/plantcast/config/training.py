@@ -1,13 +1,13 @@
 """The keys that shape training."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from .section import Count, Positive, Rate, Section, Share, Steps, Tags, as_list
 
 Units = Annotated[int, Field(ge=1, le=1024)]
-Features = Literal["raw", "encoder"]
+Features = Literal["named", "raw", "encoder", "predictive", "pca"]
 Cell = Literal["sigmoid", "tanh", "relu", "salt"]
 
 
@@ -31,14 +31,17 @@ class SplitShares(Section):
 
 
 class Recipe(Section):
-    """How a network is trained. `samples_per_epoch: null` uses every sample in each epoch."""
+    """How a network is trained. `samples_per_epoch: null` uses every sample in each epoch.
 
-    optimizer: Literal["adamw", "rmsprop"] = "adamw"
-    learning_rate: Positive = 0.005
+    The learning rate follows one cycle over the epochs. With `patience` it is constant, and training stops early.
+    """
+
+    optimizer: Literal["soap", "adamw", "rmsprop"] = "soap"
+    learning_rate: Positive = 0.02
     loss: Literal["mae", "rmse"] = "mae"
-    batch: Count = 64
-    epochs: Count = 30
-    patience: Count = 4
+    batch: Count = 48
+    epochs: Count = 48
+    patience: Count | None = None
     samples_per_epoch: Count | None = 3072
     average_weights: bool = True
 
@@ -57,7 +60,7 @@ class AutoencoderSettings(Section):
 
 
 class BaseSettings(Section):
-    """The base forecast that an anchored network corrects. With no parts it holds the present level."""
+    """The base forecast that an anchored network is blended with. With no parts it holds the present level."""
 
     linear: bool = True
     adaptation: Rate = 0.75
@@ -67,7 +70,8 @@ class BaseSettings(Section):
 class Architecture(Section):
     """One network. `cells` names each layer's cell, or one cell for all layers.
 
-    An anchored network learns what the base forecast leaves; the papers' networks are not anchored.
+    An anchored network forecasts the change from the present level, and is blended with the base forecast.
+    The papers' networks are not anchored, and the keys after `anchored` do not apply to them.
     """
 
     family: str = "lstm"
@@ -80,6 +84,13 @@ class Architecture(Section):
     kernel: Annotated[int, Field(ge=1, le=200)] = 3
     features: Features = "raw"
     anchored: bool = True
+    levels: bool = True  # whether it reads levels beside the changes
+    increments: bool = False  # whether its outputs are summed over the steps
+    clock: bool = False  # whether it reads the time of day
+
+    @property
+    def is_encoded(self) -> bool:
+        return self.features not in ("named", "raw")
 
     @model_validator(mode="after")
     def _match_cells_to_layers(self) -> Self:
@@ -92,7 +103,7 @@ class Search(Section):
     trials: Annotated[int, Field(ge=1, le=10_000)] = 12
     sampler: Literal["tpe", "paper"] = "tpe"
     families: Annotated[Tags, Field(min_length=1)] = ("lstm", "cnn-lstm", "tcn-lstm")
-    features: Annotated[tuple[Features, ...], BeforeValidator(as_list), Field(min_length=1)] = ("raw", "encoder")
+    features: Annotated[tuple[Features, ...], BeforeValidator(as_list), Field(min_length=1)] = get_args(Features)
     history: tuple[Steps, Steps] | None = None
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """From a table in plant units to what models read. Training and forecasting share this code."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -68,7 +68,10 @@ class ModelInputs:
     labels: np.ndarray  # [rows, outputs]: scaled measurements at their own time, NaN where there is none
     step_numbers: np.ndarray  # [rows with a time]: steps since the grid's point, whatever the first row is
     outliers: np.ndarray  # [columns]: how many measurements were removed as outliers
+    zeros: np.ndarray  # [columns]: what zero in plant units is when scaled
     withheld: tuple[int, ...] = ()  # the planned columns that no model may read after an origin
+    # What models have worked out from these rows. `replace` starts it empty.
+    derived: dict[tuple, np.ndarray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def given(self) -> list[int]:
@@ -121,7 +124,8 @@ class Preprocessor:
         )
         labels = np.full((len(inputs), len(rules)), np.nan, np.float32, order="F")
         labels[: len(scaled)] = scaled.clip(-MAX_SCALED, MAX_SCALED)
-        return ModelInputs(self.schema, inputs, labels, step_numbers, outliers)
+        zeros = -self.statistics.center / np.where(self.statistics.spread, self.statistics.spread, np.inf)
+        return ModelInputs(self.schema, inputs, labels, step_numbers, outliers, zeros)
 
     def with_plan(self, data: ModelInputs, values: np.ndarray, plan: np.ndarray) -> ModelInputs:
         """`data`, prepared from `values` with empty rows ahead, with `plan` [steps, planned] in those rows."""

@@ -8,6 +8,7 @@ import pandas as pd
 from ..data.preprocessing import ModelInputs
 from ..forecaster.forecaster import PointModel
 from ..models.component import BLOCK
+from ..models.ensemble import Ensemble, TargetModel
 from ..utils.threads import parallel_map, single_threaded
 
 _MAX_TAGS = 20
@@ -31,17 +32,17 @@ def feature_importance(model: PointModel, data: ModelInputs) -> pd.DataFrame:
     if model.ensemble:  # adapting again without a tag would let the others stand in for it
         with single_threaded():
             fixed = [
-                replace(each, weights=each.adapted_weights(data, target, last), adaptation=0)
-                for target, each in enumerate(model.ensemble.linear)
+                _without_adaptation(each, data, target, last) for target, each in enumerate(model.ensemble.targets)
             ]
-        model = replace(model, ensemble=replace(model.ensemble, linear=fixed))
+        model = replace(model, ensemble=Ensemble(fixed))
     count, spread = len(schema.targets), model.preprocessor.statistics.spread
 
     def changes_without(columns: np.ndarray) -> np.ndarray:
-        inputs = data.inputs.copy(order="F")
+        inputs, labels = data.inputs.copy(order="F"), data.labels.copy(order="F")
         inputs[:, columns] = 0
+        labels[:, columns[columns < count]] *= bool(not schema.horizon)  # the medians read them
         levels = inputs[origins, None, :count] * spread[:count] if model.ensemble and schema.horizon else 0
-        return model.predict(replace(data, inputs=inputs), origins).values - levels
+        return model.predict(replace(data, inputs=inputs, labels=labels), origins).values - levels
 
     ranked = np.argsort(-model.shares(), kind="stable")  # trying each of hundreds would take minutes
     groups = {schema.columns[column]: np.array([column]) for column in ranked[:_MAX_TAGS]}
@@ -49,3 +50,10 @@ def feature_importance(model: PointModel, data: ModelInputs) -> pd.DataFrame:
         groups[OTHERS] = ranked[_MAX_TAGS:]
     whole, *hidden = parallel_map(changes_without, [ranked[:0], *groups.values()])
     return pd.DataFrame([np.abs(each - whole).mean(axis=(0, 1)) for each in hidden], list(groups), schema.targets)
+
+
+def _without_adaptation(model: TargetModel, data: ModelInputs, target: int, row: int) -> TargetModel:
+    linear = model.linear and replace(
+        model.linear, weights=model.linear.adapted_weights(data, target, row), adaptation=0
+    )
+    return replace(model, linear=linear, is_adaptive=False)

@@ -25,7 +25,7 @@ class PointForecast(NamedTuple):
     levels: np.ndarray  # [origins, targets], at the origin
     error_scale: np.ndarray  # [origins, targets]: in proportion to the error to expect
     response_deviation: np.ndarray  # like `values`: what the uncertain responses to a plan's moves add
-    base: np.ndarray  # like `values`, before the network's correction
+    base: np.ndarray  # like `values`, before the network is blended in
 
     @classmethod
     def joined(cls, parts: "list[PointForecast]") -> "PointForecast":

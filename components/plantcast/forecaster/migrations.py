@@ -1,6 +1,7 @@
 """Converting models of earlier formats to the present one, as they are loaded."""
 
 import re
+from itertools import zip_longest
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _RENAMED = {
 
 
 def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
+    """The state as format 2 held it."""
     for pattern, new in _RENAMED.items():
         arrays = {re.sub(pattern, new, name): array for name, array in arrays.items()}
 
@@ -60,6 +62,23 @@ def from_format_1(manifest: State, arrays: dict[str, np.ndarray]) -> State:
         "guard": _guard_from(group("statistics"), manifest),
         "drift": autoencoder and arrays | {"encoder": autoencoder},
     }
+
+
+def from_format_2(state: State) -> State:
+    """It kept a list for each kind of member, and a Gaussian process's share at the first and the last step."""
+    for ensemble in filter(None, (variant["ensemble"] for variant in state["variants"])):
+        ensemble["targets"] = []
+        for linear, others, sensor in zip_longest(ensemble["linear"], ensemble["others"], ensemble["sensors"]):
+            target = {"linear": linear, "others": others or [], "blend": None, "is_adaptive": False, "sensor": sensor}
+            if others:
+                shares, unused = others[0]["blend_weights"][: state["schema"]["horizon"]], np.empty(0)
+                target["blend"] = {
+                    "weights": np.column_stack([1 - shares, shares]),
+                    "gram": unused,
+                    "typical_error": unused,
+                }
+            ensemble["targets"].append(target)
+    return state
 
 
 def _guard_from(statistics: State, manifest: State) -> State:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.preprocessing import ModelInputs, Preprocessor
 from ..errors import ModelError
+from ..models.anchored_network import AnchoredNetwork
 from ..models.budget import budget_violation
 from ..models.ensemble import Ensemble
 from ..models.network import Network, Windows, network_columns
@@ -18,7 +19,7 @@ from .responses import Responses, response_parameters
 
 @dataclass(frozen=True)
 class PointModel:
-    """It has an ensemble, a network that is not anchored, or an ensemble and the network that corrects it."""
+    """It has a base forecast, a network that is not anchored, or a base forecast blended with a network."""
 
     preprocessor: Preprocessor
     ensemble: Ensemble | None
@@ -42,12 +43,13 @@ class PointModel:
     def shares(self) -> np.ndarray:
         """[columns]: the largest share of a target's linear terms that each one makes; 1 without an ensemble."""
         shares = np.full(len(self.preprocessor.schema.columns), float(self.ensemble is None))
-        for linear in self.ensemble.linear if self.ensemble else ():
+        targets = self.ensemble.targets if self.ensemble else []
+        for linear in filter(None, (each.linear for each in targets)):
             past, ahead = linear.features.history_terms[:, 0], linear.features.horizon_terms[:, 0]
             columns = np.r_[np.resize(past, len(linear.weights) - len(ahead)), ahead]
             sizes = np.bincount(columns, linear.weights**2 * linear.gram.diagonal(), len(shares))
             shares = np.maximum(shares, sizes / max(sizes.sum(), 1e-30))
-        for sensor, _ in filter(None, self.ensemble.sensors if self.ensemble else ()):
+        for sensor, _ in filter(None, (each.sensor for each in targets)):
             sizes = np.square(sensor.weights.cumsum(axis=1)).mean(axis=1) + 0.01 * sensor.relevance**2
             shares[sensor.columns] = np.maximum(shares[sensor.columns], sizes / max(sizes.sum(), 1e-30))
         return shares
@@ -113,6 +115,8 @@ def outside_budget(models: Sequence[PointModel]) -> str | None:
 
 def _network_forecast(network: Network, data: ModelInputs, origins: np.ndarray, base: np.ndarray | None) -> np.ndarray:
     """The network reads far fewer rows than the ensemble, and only those are encoded."""
+    if base is not None and isinstance(network, AnchoredNetwork) and not network.blend_weights.any():
+        return base
     history = network.architecture.history
     data = data.since(first := max(int(origins.min()) - history + 1, 0))
-    return network.predict(Windows(data, network_columns(data, network.encoder), origins - first, history, base))
+    return network.predict(Windows(data, network_columns(data, network), origins - first, history, base))

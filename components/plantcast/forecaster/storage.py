@@ -15,16 +15,17 @@ from ..models.component import Component
 from ..models.drift import DriftDetector
 from ..models.ensemble import Ensemble
 from ..models.network import Network
+from ..models.networks import network_from_state
 from ..utils.state import State, join_state, split_state
 from .control_stats import ControlStats
 from .forecaster import Forecaster, Variant
 from .intervals import Intervals
 from .manifest import MANIFEST
-from .migrations import from_format_1
+from .migrations import from_format_1, from_format_2
 from .point_model import PointModel
 from .responses import Responses
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _WEIGHTS = "weights.safetensors"
 
 
@@ -46,7 +47,7 @@ def forecaster_files(forecaster: Forecaster) -> dict[str, bytes]:
     return {_WEIGHTS: save(arrays), MANIFEST: text.encode()}
 
 
-def _states(**components: Component | None) -> State:
+def _states(**components: Component | Network | None) -> State:
     return {key: component and component.to_state() for key, component in components.items()}
 
 
@@ -58,7 +59,8 @@ def load_forecaster(folder: Path) -> Forecaster:
                 f"The model has format {version}, and this Plantcast reads up to {FORMAT_VERSION}. Upgrade Plantcast."
             )
         arrays = load((folder / _WEIGHTS).read_bytes())
-        return _assemble(from_format_1(manifest, arrays) if version == 1 else join_state(text, arrays))
+        state = from_format_1(manifest, arrays) if version == 1 else join_state(text, arrays)
+        return _assemble(from_format_2(state) if version <= 2 else state)
     except (OSError, ValueError, SafetensorError, KeyError, TypeError) as error:
         raise ModelError(f"The model in {folder} is missing, damaged or not Plantcast's: {error}") from None
 
@@ -70,7 +72,7 @@ def _assemble(state: State) -> Forecaster:
 
     def variant(saved: State) -> Variant:
         ensemble = saved["ensemble"] and Ensemble.from_state(saved["ensemble"], schema)
-        network = saved["network"] and Network.from_state(saved["network"], schema)
+        network = saved["network"] and network_from_state(saved["network"], schema)
         model = PointModel(preprocessor, ensemble, network, tuple(saved["given"]), responses)
         return Variant(model, Intervals.from_state(saved["intervals"], schema))
 

@@ -8,15 +8,12 @@ import numpy as np
 from ..config import BaseSettings
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
-from ..data.splits import stratified_sample
 from ..utils.state import State
 
 # Neighbouring origins share one adaptation. Blocks start at fixed grid times, so a backtest gives what single
 # forecasts give.
 BLOCK = 64
 MEMORY = 2048  # how many rows before a block a member may read again
-MAX_BLOCKS = 160
-_MAX_ORIGINS = 6144
 # Sorted training origins -> [origins, horizon], forecast as far as possible without having been fitted on them.
 OutOfFold = Callable[[np.ndarray], np.ndarray]
 
@@ -29,12 +26,6 @@ def blocks(data: ModelInputs, origins: np.ndarray) -> Iterable[tuple[int, np.nda
     return {start: np.array(each) for start, each in indices.items()}.items()
 
 
-def sample_blocks(data: ModelInputs, origins: np.ndarray, max_blocks: int = MAX_BLOCKS) -> np.ndarray:
-    """Each block costs one adaptation, so a long history is sampled in whole blocks."""
-    numbers = data.step_numbers[origins] // BLOCK
-    return stratified_sample(origins[np.isin(numbers, stratified_sample(np.unique(numbers), max_blocks))], _MAX_ORIGINS)
-
-
 class Component(Protocol):
     """A fitted part of a forecaster. Its state has literal keys, so renaming a field breaks no stored model."""
 
@@ -44,7 +35,12 @@ class Component(Protocol):
     def from_state(cls, state: State, schema: TableSchema) -> Self: ...
 
 
-class Member(Component, Protocol):
+class Predictor(Protocol):
+    def predict(self, data: ModelInputs, target: int, start: int, origins: np.ndarray) -> np.ndarray:
+        """[origins, horizon] for origins in the block that begins at row `start`; NaN where it has no forecast."""
+
+
+class Member(Component, Predictor, Protocol):
     """A model of one target, in the ensemble. All its values are scaled."""
 
     kind: ClassVar[str]  # its name in stored models
@@ -59,14 +55,14 @@ class Member(Component, Protocol):
     @classmethod
     def fit(
         cls, data: ModelInputs, target: int, origins: np.ndarray, settings: BaseSettings, budget: int
-    ) -> tuple[Self, OutOfFold] | None:
-        """Fit on `origins` with at most `budget` parameters. None if it does not apply to this area."""
+    ) -> list[tuple[Self, OutOfFold]]:
+        """The candidates for the blend, fitted on `origins` with at most `budget` parameters. There may be none."""
 
-    def predict(self, data: ModelInputs, target: int, start: int, origins: np.ndarray) -> np.ndarray:
-        """[origins, horizon] for origins in the block that begins at row `start`; NaN where it has no forecast."""
+    def reads(self, data: ModelInputs) -> list[int]:
+        """The planned columns whose future it reads. It is given the linear model's effect of the other controls."""
 
 
-def predict_blocks(member: Member, data: ModelInputs, target: int, origins: np.ndarray) -> np.ndarray:
+def predict_blocks(member: Predictor, data: ModelInputs, target: int, origins: np.ndarray) -> np.ndarray:
     """`member.predict` for origins in any number of blocks."""
     values = np.empty((len(origins), data.schema.horizon), dtype=np.float32)
     for start, indices in blocks(data, origins):

@@ -1,32 +1,25 @@
 """The base forecast: each target's linear model, blended with the other members that lower its error."""
 
 from dataclasses import dataclass
-from itertools import chain, product
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..config import BaseSettings
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
-from ..data.splits import stratified_sample
 from ..utils.state import State
-from ..utils.threads import parallel_map
-from .budget import MAX_ENSEMBLE_PARAMETERS
-from .component import MAX_BLOCKS, Member, blocks, sample_blocks
+from .analogues import Analogues
+from .blend import RECENT, STRIDE, UPDATE, Blend, blended
+from .component import BLOCK, Member, blocks
 from .gaussian_process import GaussianProcess
+from .level import RecentMedian
 from .linear.adaptive import AdaptiveLinear
-from .linear.features import knot_weights
-from .soft_sensor.fitting import fit_soft_sensor, usual_gap
+from .linear.features import fitted_steps, knot_weights
+from .ratio import Ratio
 from .soft_sensor.sensor import SoftSensor
 
-MEMBERS: list[type[Member]] = [AdaptiveLinear, GaussianProcess]
-
-# A member's blend weights are its share of the forecast at the first and at the last step.
-_BLEND_WEIGHTS = np.array(list(product((0.0, 0.2, 0.4, 0.6, 0.8, 1.0), repeat=2)))
-_SOFT_SENSOR_ORIGINS = 1500
-_STALE = 2  # steps: a target whose last result is usually as old gets a soft sensor
-_MIN_GAIN = 0.005  # a member that lowers the error by less is not worth its time
+# Beside the linear model. Where the budget is short, the earlier ones come first.
+MEMBERS: list[type[Member]] = [GaussianProcess, Analogues, Ratio, RecentMedian]
 
 
 class BaseForecast(NamedTuple):
@@ -35,144 +28,136 @@ class BaseForecast(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    """Each list has an item for each target. With a horizon of 0 there are only soft sensors."""
+class TargetModel:
+    """One target's members. With a horizon of 0 there is only a soft sensor."""
 
-    linear: list[AdaptiveLinear]
-    others: list[list[tuple[Member, np.ndarray]]]  # members with their blend weights
-    sensors: list[tuple[SoftSensor, np.ndarray] | None]  # and how far the linear forecast moves to their estimate
+    linear: AdaptiveLinear | None
+    others: tuple[Member, ...] = ()
+    blend: Blend | None = None  # of the linear model and the others
+    is_adaptive: bool = False  # whether the blend follows recent errors
+    sensor: tuple[SoftSensor, np.ndarray] | None = None  # and how far the linear forecast moves to its estimate
 
     @property
     def n_parameters(self) -> int:
-        blended = sum(member.n_parameters + len(weights) for member, weights in self._blended)
-        return blended + sum(member.n_parameters for member in self.linear)
+        own = sum(each.n_parameters for each in self._parts) + (self.blend.weights[:, 1:].size if self.blend else 0)
+        return own + (len(self.sensor[1]) if self.sensor else 0)
 
     @property
     def history(self) -> int:
-        return max([member.history for member in self.linear] + [member.history for member, _ in self._blended])
+        return max(each.history for each in self._parts) + (RECENT + UPDATE + BLOCK) * self.is_adaptive
 
     @property
-    def _blended(self) -> list[tuple[Member | SoftSensor, np.ndarray]]:
-        return [*chain(*self.others), *filter(None, self.sensors)]
+    def _parts(self) -> list[AdaptiveLinear | Member | SoftSensor]:
+        return [each for each in (self.linear, *self.others, self.sensor and self.sensor[0]) if each]
 
-    def predict(self, data: ModelInputs, origins: np.ndarray) -> BaseForecast:
-        values = np.empty((len(origins), data.schema.steps, len(self.sensors)), dtype=np.float32)
-        estimates, error_scale = np.empty((2, len(origins), len(self.sensors)))
-        for target, sensor in enumerate(self.sensors):
-            if sensor:
-                estimates[:, target], error_scale[:, target] = sensor[0].estimate(data, target, origins)
+    def predict(self, data: ModelInputs, target: int, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The forecasts [origins, steps], and the error scale."""
         if not self.linear:
-            return BaseForecast(estimates[:, None].astype(np.float32), error_scale)
-        for (start, indices), (target, linear) in product(blocks(data, origins), enumerate(self.linear)):
-            forecast, error_scale[indices, target] = linear.predict_with_error(data, target, start, origins[indices])
-            if sensor := self.sensors[target]:
-                ahead = linear.first_step_ahead(data, origins[indices], linear.adapted_weights(data, target, start))
-                forecast = _blend(forecast, _starting_from(forecast, estimates[indices, target] + ahead), sensor[1])
-            for member, weights in self.others[target]:
-                forecast = _blend(forecast, member.predict(data, target, start, origins[indices]), weights)
-            values[indices, :, target] = forecast
-        return BaseForecast(values, error_scale)
+            assert self.sensor
+            estimates, error_scale = self.sensor[0].estimate(data, target, origins)
+            return estimates[:, None], error_scale
+        every = np.union1d(origins, recent_origins(data, origins)) if self.is_adaptive else np.unique(origins)
+        (forecasts, error_scale), wanted = self.member_forecasts(data, target, every), every.searchsorted(origins)
+        if self.blend and self.is_adaptive:
+            return adaptively_blended(self.blend, data, target, every, forecasts, wanted), error_scale[wanted]
+        return blended(forecasts[wanted], self.blend.weights if self.blend else np.ones((1, 1))), error_scale[wanted]
+
+    def member_forecasts(self, data: ModelInputs, target: int, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[origins, horizon, members], and the error scale."""
+        linear, error_scale = self.linear, np.empty(len(origins))
+        assert linear
+        forecasts = np.empty((len(origins), data.schema.horizon, 1 + len(self.others)), np.float32)
+        estimates = self.sensor[0].estimate(data, target, origins)[0] if self.sensor else np.empty(0)
+        for start, indices in blocks(data, origins):
+            rows, weights = origins[indices], linear.adapted_weights(data, target, start)
+            forecast, error_scale[indices] = linear.predict_with_error(data, target, start, rows)
+            if self.sensor:
+                first_step = estimates[indices] + linear.first_step_ahead(data, rows, weights)
+                forecast = moved_towards(forecast, first_step, self.sensor[1])
+            others = [
+                member.predict(data, target, start, rows)
+                + linear.control_effects(data, rows, weights, member.reads(data))
+                for member in self.others
+            ]
+            forecasts[indices] = side_by_side(forecast, others)
+        return forecasts, error_scale
 
     def to_state(self) -> State:
-        others = [
-            [{"kind": member.kind, "blend_weights": weights, "state": member.to_state()} for member, weights in each]
-            for each in self.others
-        ]
-        sensors = [each and {"state": each[0].to_state(), "blend_weights": each[1]} for each in self.sensors]
-        return {"linear": [member.to_state() for member in self.linear], "others": others, "sensors": sensors}
+        return {
+            "linear": self.linear and self.linear.to_state(),
+            "others": [{"kind": member.kind, "state": member.to_state()} for member in self.others],
+            "blend": self.blend and self.blend._asdict(),
+            "is_adaptive": self.is_adaptive,
+            "sensor": self.sensor and {"state": self.sensor[0].to_state(), "blend_weights": self.sensor[1]},
+        }
 
     @classmethod
     def from_state(cls, state: State, schema: TableSchema) -> Self:
-        kinds = {member.kind: member for member in MEMBERS}
-        others = [
-            [(kinds[saved["kind"]].from_state(saved["state"], schema), saved["blend_weights"]) for saved in each]
-            for each in state["others"]
-        ]
-        sensors = [
-            each and (SoftSensor.from_state(each["state"], schema), each["blend_weights"]) for each in state["sensors"]
-        ]
-        return cls([AdaptiveLinear.from_state(each, schema) for each in state["linear"]], others, sensors)
-
-
-class FittedEnsemble(NamedTuple):
-    ensemble: Ensemble
-    origins: np.ndarray  # a sample of the training origins
-    out_of_fold: np.ndarray  # [origins, horizon, targets]: the forecasts that a network learns to correct
-
-
-def fit_ensemble(
-    data: ModelInputs,
-    origins: np.ndarray,
-    settings: BaseSettings,
-    budget: int = MAX_ENSEMBLE_PARAMETERS,
-    for_network: bool = True,
-) -> FittedEnsemble:
-    """A soft sensor gets up to half of a target's budget, the other members a quarter, and the linear model the rest.
-
-    Unless `for_network`, it leaves out the out-of-fold forecasts, which take most of its time.
-    """
-    if not data.schema.horizon:
-        return _fit_soft_sensors(data, origins, budget)
-    targets, sample = range(len(data.schema.targets)), sample_blocks(data, origins)
-    tuning = np.isin(sample, sample_blocks(data, sample, MAX_BLOCKS // 2))
-    if not for_network:
-        sample, tuning = sample[tuning], tuning[tuning]
-    per_target, blend_size = budget // len(targets), _BLEND_WEIGHTS.shape[1]
-
-    def fit_target(target: int) -> tuple[AdaptiveLinear, list[tuple[Member, np.ndarray]], Any, np.ndarray]:
-        candidates, used, kept, sensor = [], 0, [], None
-        for kind in MEMBERS[1:]:
-            if fitted := kind.fit(data, target, origins, settings, per_target // 4 - used - blend_size):
-                candidates.append(fitted)
-                used += fitted[0].n_parameters + blend_size
-        stop = int(origins[-1]) + data.schema.horizon + 1
-        is_stale = data.schema.delays[target] + (usual_gap(data, target, stop) - 1) / 2 >= _STALE
-        soft = (
-            fit_soft_sensor(data, target, stop, per_target // 2)
-            if is_stale and settings.linear and per_target > 100
-            else None
+        kinds, sensor, blend = {member.kind: member for member in MEMBERS}, state["sensor"], state["blend"]
+        return cls(
+            state["linear"] and AdaptiveLinear.from_state(state["linear"], schema),
+            tuple(kinds[saved["kind"]].from_state(saved["state"], schema) for saved in state["others"]),
+            blend and Blend(blend["weights"], blend["gram"], blend["typical_error"]),
+            state["is_adaptive"],
+            sensor and (SoftSensor.from_state(sensor["state"], schema), sensor["blend_weights"]),
         )
-        used += soft[0].n_parameters + blend_size if soft else 0
-        linear, out_of_fold = AdaptiveLinear.fit(data, target, origins, settings, per_target - used)
-        if not (candidates or soft or for_network):
-            return linear, [], None, np.zeros((len(sample), data.schema.horizon))
-        forecasts, actual = out_of_fold(sample), data.labels_after(sample[tuning])[..., target]
-        if soft:
-            moved = _starting_from(forecasts, soft[1](sample) + linear.first_step_ahead(data, sample, linear.weights))
-            if (weights := _best_blend(forecasts[tuning], moved[tuning], actual)) is not None:
-                sensor, forecasts = (soft[0], weights), _blend(forecasts, moved, weights)
-        for member, out_of_fold in candidates:
-            if (weights := _best_blend(forecasts[tuning], tried := out_of_fold(sample[tuning]), actual)) is not None:
-                kept.append((member, weights))
-                forecasts = _blend(forecasts, tried if tuning.all() else out_of_fold(sample), weights)
-        return linear, kept, sensor, forecasts
-
-    linear, others, sensors, forecasts = map(list, zip(*parallel_map(fit_target, targets), strict=True))
-    return FittedEnsemble(Ensemble(linear, others, sensors), sample, np.stack(forecasts, axis=-1).astype(np.float32))
 
 
-def _fit_soft_sensors(data: ModelInputs, origins: np.ndarray, budget: int) -> FittedEnsemble:
-    count, sample = len(data.schema.targets), stratified_sample(origins, _SOFT_SENSOR_ORIGINS)
+@dataclass(frozen=True)
+class Ensemble:
+    targets: list[TargetModel]
 
-    def fit_target(target: int) -> tuple[SoftSensor, np.ndarray]:
-        sensor, out_of_fold = fit_soft_sensor(data, target, int(origins[-1]) + 1, budget // count)
-        return sensor, out_of_fold(sample)
+    @property
+    def n_parameters(self) -> int:
+        return sum(each.n_parameters for each in self.targets)
 
-    sensors, estimates = zip(*parallel_map(fit_target, range(count)), strict=True)
-    ensemble = Ensemble([], [], [(sensor, np.empty(0)) for sensor in sensors])
-    return FittedEnsemble(ensemble, sample, np.column_stack(estimates)[:, None].astype(np.float32))
+    @property
+    def history(self) -> int:
+        return max(each.history for each in self.targets)
+
+    def predict(self, data: ModelInputs, origins: np.ndarray) -> BaseForecast:
+        forecasts = (each.predict(data, target, origins) for target, each in enumerate(self.targets))
+        values, scales = zip(*forecasts, strict=True)
+        return BaseForecast(np.stack(values, axis=-1).astype(np.float32), np.column_stack(scales))
+
+    def to_state(self) -> State:
+        return {"targets": [each.to_state() for each in self.targets]}
+
+    @classmethod
+    def from_state(cls, state: State, schema: TableSchema) -> Self:
+        return cls([TargetModel.from_state(each, schema) for each in state["targets"]])
 
 
-def _starting_from(forecast: np.ndarray, first_step: np.ndarray) -> np.ndarray:
-    """Moved as a whole, so that a plan's effect stays what it was."""
-    return forecast + (first_step - forecast[:, 0])[:, None]
+def side_by_side(linear: np.ndarray, others: list[np.ndarray]) -> np.ndarray:
+    """The linear forecast stands in where a member has none."""
+    return np.stack([linear, *(np.where(np.isnan(each), linear, each) for each in others)], axis=-1)
 
 
-def _best_blend(forecast: np.ndarray, other: np.ndarray, actual: np.ndarray) -> np.ndarray | None:
-    errors = [np.nansum(np.abs(_blend(forecast, other, each) - actual)) for each in _BLEND_WEIGHTS]
-    return _BLEND_WEIGHTS[np.argmin(errors)] if min(errors) < errors[0] * (1 - _MIN_GAIN) else None
-
-
-def _blend(forecast: np.ndarray, other: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def moved_towards(forecast: np.ndarray, first_step: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """By `weights` of the way at the first and the last step. A plan's effect stays what it was."""
     knots = knot_weights(forecast.shape[1], len(weights))
-    return forecast + np.nan_to_num(other - forecast) * (knots @ weights[: knots.shape[1]])
+    return forecast + np.nan_to_num(first_step - forecast[:, 0])[:, None] * (knots @ weights[: knots.shape[1]])
+
+
+def recent_origins(data: ModelInputs, origins: np.ndarray) -> np.ndarray:
+    """Those whose errors an adaptive blend reads for `origins`."""
+    updates = np.unique(origins - data.step_numbers[origins] % UPDATE)
+    rows = np.unique(updates[:, None] - np.arange(STRIDE, RECENT, STRIDE))
+    return rows[rows >= 0]
+
+
+def adaptively_blended(
+    blend: Blend, data: ModelInputs, target: int, origins: np.ndarray, forecasts: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """For the indices `wanted` of the sorted `origins`, which hold their recent origins too."""
+    horizon, delay = data.schema.horizon, data.schema.delays[target]
+    steps, values = fitted_steps(horizon), np.empty((len(wanted), horizon))
+    errors = forecasts[:, steps - 1] - data.labels[origins[:, None] + steps, target, None]
+    updates = origins[wanted] - data.step_numbers[origins[wanted]] % UPDATE
+    for update in np.unique(updates):
+        recent = np.arange(*origins.searchsorted([update - RECENT + 1, update]))
+        recent = recent[(update - origins[recent]) % STRIDE == 0]
+        ages, is_due = update - origins[recent], updates == update
+        known = np.where((steps + delay <= ages[:, None])[..., None], errors[recent], np.nan)
+        values[is_due] = blended(forecasts[wanted[is_due]], blend.adapted(known, ages, horizon))
+    return values

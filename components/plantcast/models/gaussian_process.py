@@ -14,7 +14,7 @@ from ..config import BaseSettings
 from ..data.preprocessing import ModelInputs
 from ..data.schema import TableSchema
 from ..utils.state import State
-from .component import BLOCK, MEMORY, OutOfFold, predict_blocks, sample_blocks
+from .component import BLOCK, MEMORY, OutOfFold, predict_blocks
 from .gp_kernel import INITIAL_TIME_SCALES, Covariance
 from .linear.features import history_values
 
@@ -38,15 +38,18 @@ class GaussianProcess:
     @classmethod
     def fit(
         cls, data: ModelInputs, target: int, origins: np.ndarray, settings: BaseSettings, budget: int
-    ) -> tuple[Self, OutOfFold] | None:
+    ) -> list[tuple[Self, OutOfFold]]:
         planned = len(data.given)
         inputs = planned * (1 + len(_AVERAGED_ROWS)) + 2 * bool(data.schema.grid.steps_a_day)
         scales = np.array([-1.5] * planned + [-3.0] * (2 * inputs - planned) + [*INITIAL_TIME_SCALES])
         if not (settings.analogues and planned and len(scales) <= budget):
-            return None
-        stop = max(sample_blocks(data, origins)[-1] - data.schema.delays[target], 0)
+            return []
+        stop = max(origins[-1] - data.schema.delays[target], 0)
         member = cls(_fit_scales(scales, data, target, np.flatnonzero(~np.isnan(data.labels[:stop, target]))))
-        return member, partial(predict_blocks, member, data, target)
+        return [(member, partial(predict_blocks, member, data, target))]
+
+    def reads(self, data: ModelInputs) -> list[int]:
+        return data.given
 
     def predict(self, data: ModelInputs, target: int, start: int, origins: np.ndarray) -> np.ndarray:
         """The leading part of a Cholesky factor is the factor of the leading rows, so one serves the whole block."""

@@ -36,11 +36,11 @@ class ResumeState:
                     run.client.set_tag(trial.id, PARENT, run.id)
                     self.logged_trials.add(trial.record.tags["optuna_trial"])
 
-    def save_trial(self, number: int, checkpoint: bytes) -> None:
-        write_artifact(self._store, self.first, _path(number), lambda file: file.write_bytes(checkpoint))
+    def save_trial(self, name: str, checkpoint: bytes) -> None:
+        write_artifact(self._store, self.first, _path(name), lambda file: file.write_bytes(checkpoint))
 
-    def load_trial(self, number: int) -> bytes | None:
-        return read_artifact(self._store, self.first, _path(number)) if _path(number) in self._saved else None
+    def load_trial(self, name: str) -> bytes | None:
+        return read_artifact(self._store, self.first, _path(name)) if _path(name) in self._saved else None
 
     def delete_checkpoints(self) -> None:
         location = self._client.get_run(self.first).info.artifact_uri
@@ -53,5 +53,5 @@ def mark_delivered(store: Store, run_id: str) -> None:
     store.client.set_tag(run_id, _DELIVERED, "true")
 
 
-def _path(number: int) -> str:
-    return f"{_CHECKPOINTS}/{number}.safetensors"
+def _path(name: str) -> str:
+    return f"{_CHECKPOINTS}/{name}.safetensors"

@@ -122,7 +122,7 @@ class StudySetup:
 
     def __init__(self, dataset: Dataset, area: Area, options: Options, encoder: Encoder | None = None) -> None:
         self.dataset, self.area, self.options = dataset, area, options
-        self._trainer = NetworkTrainer(dataset, encoder, None, area.accelerator)
+        self._trainer = NetworkTrainer(dataset, encoder, None, area)
 
     def reading(self, encoder: Encoder) -> "StudySetup":
         return StudySetup(self.dataset, self.area, self.options, encoder)
@@ -137,4 +137,4 @@ class StudySetup:
     def recipe(self, family_name: str) -> Recipe:
         recipe, factor = self.area.recipe, CONVOLUTION_PATIENCE_FACTOR if family(family_name).convolutional else 1
         schedule = self.options.schedule(recipe.epochs * factor, len(self.dataset.origins(self.dataset.split.train)))
-        return recipe.model_copy(update=schedule | {"patience": recipe.patience * factor})
+        return recipe.model_copy(update=schedule | {"patience": recipe.patience and recipe.patience * factor})

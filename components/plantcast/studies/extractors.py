@@ -6,10 +6,10 @@ from functools import cache, partial
 from ..config import Area
 from ..models.encoder import autoencoder_shape
 from ..training.learner import Pruner
+from ..training.pca import fit_pca
 from ..training.pretraining import Pretrained, fit_autoencoder
 from .belief_network import fit_belief_network
 from .comparison import Candidate, Parts, Predictor, StudySetup
-from .pca import fit_pca
 from .tabular import fit_svm
 
 

@@ -13,8 +13,8 @@ from sklearn.svm import SVR
 from ..data.splits import stratified_sample
 from ..training.dataset import Dataset
 from ..training.learner import Pruner
+from ..training.pca import fit_pca
 from .comparison import Candidate, Parts, Predictor, StudySetup
-from .pca import fit_pca
 
 _TRAINING_ROWS = 2000
 _MIN_OF_A_TARGET = 200

@@ -1,5 +1,6 @@
 """An area's table with its periods, and the score that every choice on validation goes by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from ..identification.identify import Identified, identify, through_responses
 from ..identification.signals import Signals
 
 _MAX_PARTS = 4
-_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+_MIN_GAIN = 0.005
 _HELD_OUT_ORIGINS = 500
 
 
@@ -42,11 +43,17 @@ class ValidationScorer:
     def score(self, forecasts: np.ndarray) -> float:
         return float(np.exp(self._log_ratios(forecasts)[self._scored].mean()))
 
-    def correction_weights(self, base: np.ndarray, correction: np.ndarray) -> np.ndarray:
-        """How much of each target's correction to use: it has to help steadily, not just on average."""
-        ratios = np.array([self._log_ratios(base + weight * correction) for weight in _WEIGHTS])
+    def score_by_target(self, forecasts: np.ndarray) -> np.ndarray:
+        return np.exp(self._log_ratios(forecasts).mean(axis=0))
+
+    def best_of(self, options: Sequence[np.ndarray]) -> np.ndarray:
+        """Each target's best option. To replace the first, another has to do better steadily, not just on average."""
+        ratios = np.array(list(map(self._log_ratios, options)))
         change = ratios - ratios[0]
-        return np.take(_WEIGHTS, (change.mean(axis=1) + 0.5 * change.std(axis=1)).argmin(axis=0)).astype(np.float32)
+        # One part shows nothing of the spread, so it has to show a large gain.
+        doubt = 0.5 * change.std(axis=1) + (_MIN_GAIN if change.shape[1] > 1 else 10 * _MIN_GAIN)
+        doubt[0] = 0
+        return (change.mean(axis=1) + doubt).argmin(axis=0)
 
     def _log_ratios(self, forecasts: np.ndarray) -> np.ndarray:
         return np.log((self._errors(forecasts) + self._floor) / self._naive)

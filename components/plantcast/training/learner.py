@@ -15,10 +15,13 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from ..config import Recipe
 from ..errors import TrainingError
+from ..nn.soap import Soap
 
 _AVERAGING_DECAY = 0.95
 _WEIGHT_DECAY = 0.05
+_LOSS_FLOOR = 0.005
 _LONGEST_GRADIENT = 1.0
+_WARM_UP_SHARE = 0.1  # of one cycle, after which the learning rate falls to zero
 
 Validator = Callable[[Any], float]
 Pruner = Callable[[int, float], bool]
@@ -26,20 +29,22 @@ Pruner = Callable[[int, float], bool]
 
 @dataclass
 class LearningCurve:
-    """One value an epoch. Without validation the last epoch is the one kept."""
+    """One value an epoch. The last epoch is the one kept, unless training stops early on validation."""
 
     train: list[float] = field(default_factory=list)
     validation: list[float] = field(default_factory=list)
     pruned: bool = False
+    stops_early: bool = True
 
     @property
     def best(self) -> float:
-        return min(self.validation)
+        return self.validation[self.best_epoch - 1]
 
     @property
     def best_epoch(self) -> int:
         """Counted from one."""
-        return self.validation.index(self.best) + 1 if self.validation else len(self.train)
+        is_chosen = self.validation and self.stops_early
+        return self.validation.index(min(self.validation)) + 1 if is_chosen else len(self.train)
 
 
 class Batches:
@@ -69,6 +74,16 @@ def masked_loss(errors: Tensor, kind: str) -> Tensor:
     return errors.abs().sum() / count if kind == "mae" else (errors.square().sum() / count + 1e-12).sqrt()
 
 
+def geometric_loss(errors: Tensor, kind: str) -> Tensor:
+    """The logarithm of the targets' geometric mean loss, so that each counts by its relative error, as in the score."""
+    counts = (errors == errors).sum((0, 1)).clamp(min=1)
+    errors = errors.nan_to_num(0.0, math.inf, -math.inf)
+    # The floor keeps a target that stood still in this batch from taking the whole gradient.
+    if kind == "mae":
+        return (errors.abs().sum((0, 1)) / counts + _LOSS_FLOOR).log().mean()
+    return (errors.square().sum((0, 1)) / counts + _LOSS_FLOOR**2).log().mean() / 2
+
+
 class Learner(LightningModule):
     def __init__(
         self,
@@ -83,7 +98,7 @@ class Learner(LightningModule):
         self.model, self.recipe = model, recipe
         self.averaged_model = copy.deepcopy(model) if recipe.average_weights else model
         self._loss, self._validate, self._prune = loss, validate, prune
-        self.curve = LearningCurve()
+        self.curve = LearningCurve(stops_early=recipe.patience is not None)
         self.kept: dict[str, Tensor] | None = None
         self._losses: list[Tensor] = []
 
@@ -94,14 +109,27 @@ class Learner(LightningModule):
         if self.recipe.optimizer == "rmsprop":
             # Keras's constants; it adds its 1e-7 under the root, and torch outside.
             return torch.optim.RMSprop(self._weights, rate, alpha=0.9, eps=math.sqrt(1e-7))
-        return torch.optim.AdamW(self._weights, rate, weight_decay=_WEIGHT_DECAY, fused=True)
+        if self.recipe.optimizer == "soap":
+            return Soap(self._weights, rate, _WEIGHT_DECAY)
+        return torch.optim.AdamW(
+            self._weights,
+            rate,
+            betas=(0.9, 0.999 if self.recipe.patience else 0.99),
+            weight_decay=_WEIGHT_DECAY,
+            fused=True,
+        )
 
     def training_step(self, batch: Any) -> None:
         # Stepping by hand skips Lightning's closure and hooks, a tenth of a small network's step.
         optimizer = self.trainer.optimizers[0]
+        if self.recipe.patience is None:
+            total = self.recipe.epochs * self.trainer.num_training_batches
+            done = self.current_epoch * self.trainer.num_training_batches + len(self._losses)
+            share = min((done + 1) / total / _WARM_UP_SHARE, (1 - done / total) / (1 - _WARM_UP_SHARE), 1)
+            optimizer.param_groups[0]["lr"] = share * self.recipe.learning_rate
         loss = self._loss(batch)
         loss.backward()
-        if self.recipe.optimizer == "adamw":
+        if self.recipe.optimizer != "rmsprop":
             nn.utils.clip_grad_norm_(self._weights, _LONGEST_GRADIENT, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
@@ -124,7 +152,7 @@ class Learner(LightningModule):
         if curve.best_epoch == epoch:
             self.kept = copy.deepcopy(self.averaged_model.state_dict())
         curve.pruned = self._prune is not None and self._prune(epoch, curve.best)
-        self.trainer.should_stop = curve.pruned or epoch - curve.best_epoch >= self.recipe.patience
+        self.trainer.should_stop = curve.pruned or epoch - curve.best_epoch >= (self.recipe.patience or 1)
 
 
 def learn(

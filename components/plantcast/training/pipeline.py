@@ -29,9 +29,18 @@ from .evaluation import TestResult, score_on_test
 from .preprocessing import choose_cleaning
 from .pretraining import Pretrained, fit_autoencoder
 from .refit import refit_on_all_records
-from .search import BestTrial, Checkpoints, Launcher, TrialResult, find_best_trial, in_threads, with_checkpoints
+from .search import (
+    BestTrial,
+    Checkpoints,
+    Launcher,
+    Reports,
+    TrialResult,
+    find_best_trial,
+    in_threads,
+    with_checkpoints,
+)
 from .space import check_settings
-from .tracker import Tracker, cleaning_counts, network_record, pretraining_record, settings_record
+from .tracker import Tracker, cleaning_counts, network_record, pretraining_record, selection_record, settings_record
 from .trainer import NetworkTrainer, open_trainer
 
 Item = TypeVar("Item")
@@ -94,7 +103,7 @@ def read_and_validate(job: Job, until: str | None, records: Records | None = Non
 def train(job: Job, table: AreaTable, should_refit: Callable[[BestTrial], bool] = bool) -> TrainingResult:
     step, network = job.runner.step, job.area.network
     dataset = step(preprocess, job, table)
-    pretrained = step(pretrain, job, dataset) if network is None or network.features == "encoder" else None
+    pretrained = step(pretrain, job, dataset) if network is None or network.is_encoded else None
     return_freed_memory(table.values.size)
     best = step(search, job, dataset, pretrained)
     test = step(evaluate, job, dataset, best)
@@ -173,31 +182,37 @@ def pretrain(job: Job, dataset: Dataset) -> Pretrained:
 
 
 def search(job: Job, dataset: Dataset, pretrained: Pretrained | None) -> BestTrial:
-    area, tracker, restored = job.area, job.tracker, set[int]()
+    area, tracker, restored = job.area, job.tracker, set[tuple[int, int]]()
     trainer = job.runner.compute(open_trainer, dataset, area, pretrained.encoder if pretrained else None)
     if trainer.base and (score := trainer.base_score) is not None:
         tracker.log(RunRecord(metrics={"val_relative_mae_base": score}))
-        tracker.progress(
-            "search", f"base forecast   {trainer.base.ensemble.n_parameters:>6,} parameters  validation {score:.3f}"
-        )
+        size = trainer.base.ensemble.n_parameters
+        tracker.progress("search", f"base forecast   {size:>6,} parameters  validation {score:.3f}")
 
-    def report(result: TrialResult) -> None:
-        record, outcome = network_record(result.architecture, result.trained), "diverged"
+    def progress(result: TrialResult) -> None:
+        outcome, total = "diverged", 1 if area.network else area.search.trials
+        if trained := result.trained:
+            outcome = f"{count_parameters(trained.variants):>6,} parameters  validation {trained.score:.3f}"
+            outcome += f"  alone {trained.curve.best:.3f}" * result.architecture.anchored
+            outcome += f"  ({trained.epochs} epochs)" * bool(result.rung) + "  (pruned)" * trained.curve.pruned
+            outcome += "  (kept)" * ((result.number, result.rung) in restored)
+        tracker.progress("search", f"{result.number + 1:>2}/{total} {result.architecture.family:<9} {outcome}")
+
+    def final(result: TrialResult) -> None:
+        record = network_record(result.architecture, result.trained)
         record.tags = {"optuna_trial": str(result.number), "state": result.state.name.lower()}
         tracker.log_trial(record)
-        if trained := result.trained:
-            outcome = f"{count_parameters(trained.variants):>6,} parameters  validation {trained.curve.best:.3f}"
-            outcome += "  (pruned)" * trained.curve.pruned + "  (kept)" * (result.number in restored)
-        total = 1 if area.network else area.search.trials
-        tracker.progress("search", f"{result.number + 1:>2}/{total} {result.architecture.family:<9} {outcome}")
 
     study = job.open_study() if job.open_study and not area.network else None
     with job.runner.trials(trainer) as launch:
         if job.checkpoints:
             launch = with_checkpoints(launch, trainer, job.checkpoints, restored)
-        best = find_best_trial(trainer, area, study, launch, report)
+        best = find_best_trial(trainer, area, study, launch, Reports(progress, final))
     tracker.log(network_record(best.trained.network.architecture, best.trained))
     tracker.log(RunRecord(metrics={"val_relative_mae_shrunk": best.score}, tags={"winning_trial": best.number}))
+    if trainer.base:
+        tracker.log(record := selection_record(best.trained.model, trainer.base.choices))
+        tracker.progress("search", f"chosen: {record.tags['chosen']}")
     return best
 
 
@@ -215,7 +230,7 @@ def evaluate(job: Job, dataset: Dataset, best: BestTrial) -> TestResult:
 
 def refit(job: Job, dataset: Dataset, best: BestTrial, test: TestResult, pretrained: Pretrained | None) -> Forecaster:
     encoder_epochs = pretrained.curve.best_epoch if pretrained else job.area.autoencoder.epochs
-    arguments = dataset, job.area, best.trained, test.intervals, encoder_epochs
+    arguments = dataset, job.area, best, test.intervals, encoder_epochs
     forecaster = job.runner.compute(refit_on_all_records, *arguments)
     refusals = [stats.warning(tag) for tag, stats in forecaster.controls.items() if stats.unidentifiable_reason]
     for line in (*refusals, *(forecaster.responses.contradictions if forecaster.responses else ())):

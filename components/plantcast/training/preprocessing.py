@@ -18,7 +18,7 @@ from .ridge import fit_ridge
 _MIN_ORIGINS = 5
 _MIN_MEASUREMENTS = 20
 _TRIED_Z, _TRIED_SMOOTHING = ("off", 6.0, 3.0), (1, 3)
-_MIN_GAIN = 0.002  # of two cleanings that score alike, the lighter one stays
+_MIN_GAIN = 0.015  # of two cleanings that score alike, the lighter one stays
 
 
 def split_table(table: AreaTable, area: Area) -> Dataset:

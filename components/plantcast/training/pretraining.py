@@ -57,7 +57,7 @@ def fit_autoencoder(dataset: Dataset, area: Area) -> Pretrained:
 
 def pretraining_recipe(settings: AutoencoderSettings) -> Recipe:
     schedule = settings.model_dump(include={"epochs", "patience", "samples_per_epoch"})
-    return Recipe(learning_rate=0.003, batch=256, average_weights=False, **schedule)
+    return Recipe(optimizer="adamw", learning_rate=0.003, batch=256, average_weights=False, **schedule)
 
 
 def row_batches(dataset: Dataset, encoder: Encoder, recipe: Recipe, seed: int) -> Batches:

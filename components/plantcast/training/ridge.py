@@ -1,12 +1,14 @@
 """The ridge baseline: the linear model's terms, squared error, one penalty a target, and no adaptation."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.preprocessing import ModelInputs
 from ..data.splits import stratified_sample
-from ..models.linear.features import LagFeatures, fitted_steps, measured_changes
+from ..models.linear.adaptive import AdaptiveLinear
+from ..models.linear.features import fitted_steps, measured_changes, typical_error
 from ..models.linear.fitting import select_features
 from ..models.soft_sensor.kernels import trailing_means
 from ..utils.threads import parallel_map
@@ -17,13 +19,12 @@ _FITTED_ORIGINS = 2000
 
 
 class Ridge(NamedTuple):
-    terms: list[LagFeatures]
-    weights: list[np.ndarray]
+    models: list[AdaptiveLinear]
 
     def predict(self, data: ModelInputs, origins: np.ndarray) -> np.ndarray:
         """Scaled forecasts [origins, horizon, targets]."""
         steps = np.arange(1, data.schema.horizon + 1)
-        changes = [terms.changes(data, origins, steps, weights) for terms, weights in zip(*self, strict=True)]
+        changes = [each.features.changes(data, origins, steps, each.weights) for each in self.models]
         return np.stack(changes, axis=-1) + data.inputs[origins, : len(changes)][:, None]
 
 
@@ -48,17 +49,32 @@ def ridge_estimates(data: ModelInputs, train: np.ndarray, validation: np.ndarray
 
 def fit_ridge(data: ModelInputs, train: np.ndarray, validation: np.ndarray) -> Ridge:
     """Fitted on the `train` origins, with each target's penalty chosen on the `validation` origins."""
-    steps, last_row = fitted_steps(data.schema.horizon), len(data.labels) - 1
-    train = stratified_sample(train, _FITTED_ORIGINS)
+    targets = range(len(data.schema.targets))
+    return Ridge(parallel_map(lambda target: best_ridge(data, target, train, validation)[1], targets))
 
-    def fit_target(target: int) -> tuple[LagFeatures, np.ndarray]:
-        terms = select_features(data, target, train, _MAX_WEIGHTS)
-        changes = measured_changes(data, target, train, steps, last_row)
-        moments = terms.design(data, train, steps).moments(changes, np.ones(len(steps)))
-        actual = measured_changes(data, target, validation, steps, last_row)
-        options = [moments.solve(penalty * moments.gram.diagonal() + 1e-9) for penalty in reversed(_PENALTIES)]
-        errors = [np.nansum(np.abs(terms.changes(data, validation, steps, weights) - actual)) for weights in options]
-        return terms, options[np.argmin(errors)]
 
-    terms, weights = zip(*parallel_map(fit_target, range(len(data.schema.targets))), strict=True)
-    return Ridge(list(terms), list(weights))
+def best_ridge(
+    data: ModelInputs, target: int, train: np.ndarray, validation: np.ndarray, budget: int = _MAX_WEIGHTS
+) -> tuple[float, AdaptiveLinear]:
+    steps, penalties = fitted_steps(data.schema.horizon), _PENALTIES[::-1]
+    actual = measured_changes(data, target, validation, steps, len(data.labels) - 1)
+    options = ridge_models(data, target, train, penalties, budget)
+    errors = [
+        np.nansum(np.abs(each.features.changes(data, validation, steps, each.weights) - actual)) for each in options
+    ]
+    return penalties[np.argmin(errors)], options[np.argmin(errors)]
+
+
+def ridge_models(
+    data: ModelInputs, target: int, train: np.ndarray, penalties: Sequence[float], budget: int
+) -> list[AdaptiveLinear]:
+    """One for each penalty. They do not adapt."""
+    steps, train = fitted_steps(data.schema.horizon), stratified_sample(train, _FITTED_ORIGINS)
+    terms = select_features(data, target, train, min(budget, _MAX_WEIGHTS))
+    changes = measured_changes(data, target, train, steps, len(data.labels) - 1)
+    moments, models = terms.design(data, train, steps).moments(changes, np.ones(len(steps))), []
+    for share in penalties:
+        weights = moments.solve(penalty := share * moments.gram.diagonal() + 1e-9)
+        typical = typical_error(changes - terms.changes(data, train, steps, weights))
+        models.append(AdaptiveLinear(terms, weights, moments.gram, penalty, typical, adaptation=0.0))
+    return models

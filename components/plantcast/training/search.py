@@ -1,13 +1,14 @@
 """The Optuna search. Trials train in parallel, yet the result does not depend on timing or cores.
 
 A trial is sampled and pruned knowing only the trials at least `LAG` before it, which have all finished.
+A recipe of one cycle is searched by successive halving: all trials train briefly, and the best ones again for longer.
 """
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -20,14 +21,19 @@ from safetensors import SafetensorError
 from ..config import Architecture, Area, Recipe
 from ..errors import TrainingError
 from ..models.budget import budget_violation
-from ..models.network import ResidualCorrector
 from ..utils.state import state_from_bytes, state_to_bytes
 from ..utils.threads import cores, thread_pool
 from .space import Space, network_parameters
 from .trainer import NetworkTrainer, TrainedNetwork
+from .variants import Choices
 
 LAG = 4
 _WARM_UP_SHARE = 0.1  # of the recipe's epochs, before a trial can be pruned
+_RUNGS = (1 / 16, 1 / 4, 1)  # the shares of the recipe's epochs
+_PROMOTED = 2
+_FULL_WORK = 400_000  # weights times steps of a window: a network that costs more gets fewer epochs, down to a quarter
+_PROMISING = 1.5  # a briefly trained network may yet win if its error is within this multiple of the base forecast's
+_WORTH_MORE = 0.97  # of its error, after the second rung
 
 
 class TrialSpec(NamedTuple):
@@ -38,6 +44,7 @@ class TrialSpec(NamedTuple):
     recipe: Recipe
     seed: int
     earlier_curves: list[list[float]]  # the validation curves of earlier trials
+    rung: int = 0
 
     def train(self, trainer: NetworkTrainer, cancelled: Callable[[], bool] = lambda: False) -> TrainedNetwork:
         return trainer.train(
@@ -59,6 +66,12 @@ class TrialResult(NamedTuple):
     number: int
     architecture: Architecture
     trained: TrainedNetwork | None  # None if it diverged
+    rung: int = 0
+
+    @property
+    def rank(self) -> float:
+        """Networks with no weight in the blend all score alike, so the network's own error breaks the tie."""
+        return self.trained.score * self.trained.curve.best**0.01 if self.trained else math.inf
 
     @property
     def state(self) -> TrialState:
@@ -69,8 +82,14 @@ class TrialResult(NamedTuple):
 
 class BestTrial(NamedTuple):
     number: int
-    trained: TrainedNetwork  # with its correction shrunk
+    trained: TrainedNetwork  # with its blend weights shrunk
     score: float  # on validation, after that
+    choices: Choices
+
+
+class Reports(NamedTuple):
+    progress: Callable[[TrialResult], None]  # after each training
+    final: Callable[[TrialResult], None]  # once for each trial, as soon as it is sure not to train again
 
 
 def open_study(area: Area, name: str | None = None, storage: BaseStorage | None = None) -> optuna.Study:
@@ -93,40 +112,87 @@ def in_threads(trainer: NetworkTrainer) -> Iterator[Launcher]:
 
 
 def find_best_trial(
-    trainer: NetworkTrainer,
-    area: Area,
-    study: optuna.Study | None,
-    launch: Launcher,
-    report: Callable[[TrialResult], None],
+    trainer: NetworkTrainer, area: Area, study: optuna.Study | None, launch: Launcher, reports: Reports
 ) -> BestTrial:
     """The trial with the best validation score. A pinned network is the only trial, and needs no study."""
+    leaders: list[TrialResult] = []
+
+    def report(result: TrialResult) -> None:
+        reports.progress(result)
+        leaders[:] = sorted([*leaders, result], key=lambda each: each.rank)
+        if len(leaders) > (_PROMOTED if area.recipe.patience is None else 1):
+            reports.final(leaders.pop())
+
     if area.network:
-        spec = TrialSpec(0, area.network, area.recipe, trial_seed(area.seed, 0), [])
-        results = [TrialResult(0, area.network, launch(spec)())]
-        report(results[0])
+        report(TrialResult(0, area.network, launch(_spec(trainer, area, 0, area.network, 0))()))
     else:
-        results = _search(trainer, area, study or open_study(area), launch, report)
-    if not (scored := {each.number: each.trained for each in results if each.trained}):
+        _search(trainer, area, study or open_study(area), launch, report)
+    if area.recipe.patience is None:
+        leaders = _trained_longer(trainer, area, leaders, launch, reports.progress)
+    for result in leaders:
+        reports.final(result)
+    if not (trained := leaders[0].trained):
         raise TrainingError("Every trial diverged. Lower `recipe.learning_rate`.")
-    number, trained = min(scored.items(), key=lambda item: item[1].curve.best)
-    if isinstance(network := trained.network, ResidualCorrector) and trainer.base_score:
-        # Trial, epoch and weight were all chosen on one validation period, so a small gain there is half luck.
-        # A soft sensor's validation has only a few dozen samples, where a small gain is all luck.
-        least = 0.5 if trainer.dataset.schema.horizon else 0.0
-        shrinkage = float(np.interp(trained.curve.best / trainer.base_score, [0.6, 0.8], [1.0, least]))
-        network = replace(network, correction_weight=network.correction_weight * shrinkage)
-    return BestTrial(number, trained._replace(model=replace(trained.model, network=network)), trainer.score(network))
+    return BestTrial(leaders[0].number, *trainer.with_shrunk_weights(trained), trainer.choices)
+
+
+def _spec(trainer: NetworkTrainer, area: Area, number: int, architecture: Architecture, rung: int) -> TrialSpec:
+    recipe = area.recipe
+    if recipe.patience is None:
+        work = network_parameters(architecture, trainer.widths) * (architecture.history + trainer.widths.horizon)
+        share = _RUNGS[rung] * float(np.clip(_FULL_WORK / work, 0.25, 1))
+        recipe = recipe.model_copy(update={"epochs": math.ceil(share * recipe.epochs)})
+    return TrialSpec(number, architecture, recipe, trial_seed(area.seed, number), [], rung)
+
+
+def _result(spec: TrialSpec, wait: Callable[[], TrainedNetwork]) -> TrialResult:
+    try:
+        return TrialResult(spec.number, spec.architecture, wait(), spec.rung)
+    except TrainingError:
+        return TrialResult(spec.number, spec.architecture, None, spec.rung)
+
+
+def _trained_longer(
+    trainer: NetworkTrainer,
+    area: Area,
+    leaders: list[TrialResult],
+    launch: Launcher,
+    report: Callable[[TrialResult], None],
+) -> list[TrialResult]:
+    """Each leader's best result, the best first. The last rung is for the one that gained most from the second."""
+    best, base = {each.number: each for each in leaders}, trainer.base_score or math.inf
+    promoted = [
+        each
+        for each in leaders
+        if each.trained and (each.trained.score < _WORTH_MORE * base or each.trained.curve.best < _PROMISING * base)
+    ]
+    for rung in range(1, len(_RUNGS)):
+        specs = [_spec(trainer, area, each.number, each.architecture, rung) for each in promoted]
+        specs = [
+            spec
+            for spec, each in zip(specs, promoted, strict=True)
+            if each.trained and spec.recipe.epochs > each.trained.epochs
+        ]
+        gained = [each for each in promoted if each.number not in {spec.number for spec in specs}]
+        for spec, wait in [(spec, launch(spec)) for spec in specs]:
+            report(result := _result(spec, wait))
+            if result.rank < _WORTH_MORE * leaders[0].rank:
+                gained.append(result)
+            best[spec.number] = min(best[spec.number], result, key=lambda each: each.rank)
+        promoted = sorted(gained, key=lambda each: each.rank)[:1]
+    return sorted(best.values(), key=lambda each: each.rank)
 
 
 def _search(
     trainer: NetworkTrainer, area: Area, study: optuna.Study, launch: Launcher, report: Callable[[TrialResult], None]
-) -> list[TrialResult]:
-    base_parameters = trainer.other_parameters
-    space = Space(area, trainer.widths, base_parameters)
-    for name in area.search.families[: area.search.trials]:
-        study.enqueue_trial({"family": name})
-    results: list[TrialResult] = []
-    running: deque[tuple[optuna.Trial, Architecture, Callable[[], TrainedNetwork]]] = deque()
+) -> None:
+    base_parameters, dataset = trainer.other_parameters, trainer.dataset
+    days = len(dataset.split.train) / (dataset.schema.grid.steps_a_day or math.inf)
+    space = Space(area, trainer.widths, base_parameters, days)
+    for first in space.first_trials()[: area.search.trials]:
+        study.enqueue_trial(first)
+    curves: list[list[float]] = []
+    running: deque[tuple[optuna.Trial, TrialSpec, Callable[[], TrainedNetwork]]] = deque()
 
     def start() -> None:
         trial = study.ask()
@@ -134,21 +200,16 @@ def _search(
         if violation := budget_violation(network_parameters(architecture, trainer.widths), base_parameters):
             study.tell(trial, state=TrialState.FAIL)
             raise TrainingError(f"The search offered a network outside the budget: {violation}.")
-        earlier_curves = [each.trained.curve.validation for each in results if each.trained and space.anchored]
-        spec = TrialSpec(trial.number, architecture, area.recipe, trial_seed(area.seed, trial.number), earlier_curves)
-        running.append((trial, architecture, launch(spec)))
+        spec = _spec(trainer, area, trial.number, architecture, 0)._replace(earlier_curves=list(curves))
+        running.append((trial, spec, launch(spec)))
 
     def finish_oldest() -> None:
-        trial, architecture, wait = running.popleft()
-        try:
-            result = TrialResult(trial.number, architecture, wait())
-        except TrainingError:
-            result = TrialResult(trial.number, architecture, None)
-        score = result.trained.curve.best if result.trained else None
-        if result.trained and score is not None:
-            trial.report(score, len(result.trained.curve.validation))
-        study.tell(trial, score if result.state == TrialState.COMPLETE else None, result.state)
-        results.append(result)
+        trial, spec, wait = running.popleft()
+        if (result := _result(spec, wait)).trained:
+            trial.report(result.rank, len(result.trained.curve.validation))
+            if space.anchored and area.recipe.patience:  # halfway through a cycle, a curve says little
+                curves.append(result.trained.curve.validation)
+        study.tell(trial, result.rank if result.state == TrialState.COMPLETE else None, result.state)
         report(result)
 
     for _ in range(area.search.trials):
@@ -157,7 +218,6 @@ def _search(
         start()
     while running:
         finish_oldest()
-    return results
 
 
 def trial_seed(seed: int, number: int) -> int:
@@ -165,26 +225,26 @@ def trial_seed(seed: int, number: int) -> int:
 
 
 class Checkpoints(Protocol):
-    def load_trial(self, number: int) -> bytes | None: ...
+    def load_trial(self, name: str) -> bytes | None: ...
 
-    def save_trial(self, number: int, checkpoint: bytes) -> None: ...
+    def save_trial(self, name: str, checkpoint: bytes) -> None: ...
 
 
 def with_checkpoints(
-    launch: Launcher, trainer: NetworkTrainer, checkpoints: Checkpoints, restored: set[int]
+    launch: Launcher, trainer: NetworkTrainer, checkpoints: Checkpoints, restored: set[tuple[int, int]]
 ) -> Launcher:
-    """Restores a trial that has a checkpoint, and adds its number to `restored`. Any other is trained and saved."""
+    """Restores a trial that has a checkpoint, and notes it in `restored`. Any other is trained and saved."""
 
     def launch_or_restore(spec: TrialSpec) -> Callable[[], TrainedNetwork]:
-        if saved := checkpoints.load_trial(spec.number):
+        if saved := checkpoints.load_trial(name := f"{spec.number}-{spec.rung}"):
             with suppress(SafetensorError):  # the file was cut short
                 if (kept := trainer.restore(state_from_bytes(saved))).network.architecture == spec.architecture:
-                    restored.add(spec.number)
+                    restored.add((spec.number, spec.rung))
                     return lambda: kept
         wait = launch(spec)
 
         def wait_and_save() -> TrainedNetwork:
-            checkpoints.save_trial(spec.number, state_to_bytes((trained := wait()).to_state()))
+            checkpoints.save_trial(name, state_to_bytes((trained := wait()).to_state()))
             return trained
 
         return wait_and_save

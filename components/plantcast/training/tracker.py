@@ -12,12 +12,15 @@ import pandas as pd
 
 from ..config import Architecture, Area
 from ..data.schema import TableSchema
-from ..forecaster.point_model import count_parameters
+from ..forecaster.point_model import PointModel, count_parameters
 from ..forecaster.training_summary import RunRecord, TrainingSummary
+from ..models.anchored_network import AnchoredNetwork
 from ..models.families import family
 from ..provenance import source_digest
+from ..utils.names import listing
 from .dataset import Dataset
 from .pretraining import Pretrained
+from .selection import Choice
 from .trainer import TrainedNetwork
 
 logger = logging.getLogger(__name__)
@@ -75,9 +78,21 @@ def pretraining_record(pretrained: Pretrained, reused: bool) -> RunRecord:
     )
 
 
+def selection_record(model: PointModel, choices: list[Choice]) -> RunRecord:
+    """What validation chose for each target, and the network's share of its forecast."""
+    assert isinstance(model.network, AnchoredNetwork)
+    shares, targets = model.network.blend_weights.tolist(), model.preprocessor.schema.targets
+    chosen = [
+        f"{tag} " + ("network" if share == 1 else choice.name + f" with {share:.0%} network" * bool(share))
+        for tag, choice, share in zip(targets, choices, shares, strict=True)
+    ]
+    return RunRecord(metrics={"network_weight": float(np.mean(shares))}, tags={"chosen": listing(chosen)})
+
+
 def network_record(architecture: Architecture, trained: TrainedNetwork | None) -> RunRecord:
     """The architecture is flattened into parameters that sort and plot well. A diverged network has only those."""
     unused = set() if family(architecture.family).convolutional else {"filters", "kernel"}
+    unused |= set() if architecture.anchored else {"levels", "increments", "clock"}
     params = architecture.model_dump(exclude={"units", "cells", *unused})
     params = {key: round(value, 4) if isinstance(value, float) else value for key, value in params.items()}
     params |= {f"units_{layer}": units for layer, units in enumerate(architecture.units, 1)}
@@ -86,7 +101,8 @@ def network_record(architecture: Architecture, trained: TrainedNetwork | None) -
         return RunRecord(params=params)
     network, curve = trained.network, trained.curve
     metrics = {
-        "val_relative_mae": curve.best,
+        "val_relative_mae": trained.score,
+        "val_relative_mae_alone": curve.best,
         "parameters": count_parameters(trained.variants),
         "network_parameters": network.n_parameters,
         "encoder_parameters": network.encoder.n_parameters if network.encoder else 0,

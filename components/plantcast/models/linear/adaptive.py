@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -40,7 +40,6 @@ _AGES = np.unique((-MEMORY / 3 * np.log(np.linspace(1, np.exp(-3), _RECENT_ORIGI
 
 @dataclass
 class AdaptiveLinear:
-    kind: ClassVar[str] = "linear"
     features: LagFeatures
     weights: np.ndarray
     gram: np.ndarray  # of the training records
@@ -95,6 +94,17 @@ class AdaptiveLinear:
         """[origins]: what the plan and the time of day add to the first step."""
         is_ahead = np.arange(len(weights)) >= len(weights) - len(self.features.horizon_terms)
         return self.features.changes(data, origins, np.arange(1, 2), weights * is_ahead)[:, 0]
+
+    def control_effects(
+        self, data: ModelInputs, origins: np.ndarray, weights: np.ndarray, without: list[int]
+    ) -> np.ndarray | float:
+        """[origins, horizon]: what the planned moves of the controls add, but for the columns `without`."""
+        first, terms = data.schema.planned_columns.start, self.features.horizon_terms
+        columns = [column for column in range(first, first + len(data.schema.controls)) if column not in without]
+        if not (chosen := np.flatnonzero((terms[:, 3] == 0) & (terms[:, :1] == columns).any(axis=1))).size:
+            return 0.0
+        alone = LagFeatures(terms[:0], terms[chosen], self.features.clip_bounds[chosen - len(terms)])
+        return alone.changes(data, origins, data.schema.lead_steps, weights[chosen - len(terms)])
 
     def adapted_weights(self, data: ModelInputs, target: int, row: int) -> np.ndarray:
         """The weights estimated again with the records known at `row`."""

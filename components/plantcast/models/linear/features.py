@@ -1,7 +1,8 @@
 """The linear model's inputs: differences between averages of a column's past or planned values.
 
-A term is a row (column, near, far, stride), which averages the lags from `near` up to `far`. Weights are shared
-across the horizon: a history term has one weight at each of a few knots, and a horizon term has one in all.
+A term is a row (column, near, far, stride), which averages the lags from `near` up to `far`. A history term of
+stride 0 is the target's running median number `near`, over `far` rows. Weights are shared across the horizon:
+a history term has one weight at each of a few knots, and a horizon term has one in all.
 """
 
 from functools import cache
@@ -14,27 +15,39 @@ from numba import njit, uint64
 from ...data.preprocessing import ModelInputs
 from ...data.schema import TableSchema
 from ...utils.numba_cache import compiled
+from ..medians import WINDOWS, running_medians
 from .least_squares import Design
 
 # Bins widen with the lag: the far past matters only on average.
 _OWN_LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256)
 _INPUT_LAGS = (1, 2, 3, 5, 8, 16, 32, 64, 256)
+_GIVEN_LAGS = (1, 2, 3, 5, 8, 16, 32, 64, 128, 256)
 _OBSERVED_LAGS = (1, 4, 16, 64)
 _PLAN_LAGS = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024)
 _DAYS_BACK = 7
 KNOTS = 5
 _FITTED_STEPS = 24
+_NO_MEDIANS = np.empty((0, 0), np.float32)
 
 
-def history_terms(schema: TableSchema, target: int, width: int) -> np.ndarray:
-    """The candidates over the first `width` columns, the target's own first. An empty bin is the level."""
-    lags = {target: _OWN_LAGS} | {
-        column: _INPUT_LAGS if column < schema.planned_columns.stop else _OBSERVED_LAGS
-        for column in range(width)
+def history_terms(data: ModelInputs, target: int) -> np.ndarray:
+    """The candidates, the target's own first. An empty bin is the level."""
+    lags: dict[int, tuple[int, ...]] = {target: _OWN_LAGS} | {
+        column: _INPUT_LAGS if column < data.schema.planned_columns.stop else _OBSERVED_LAGS
+        for column in range(data.inputs.shape[1])
         if column != target
     }
+    lags |= dict.fromkeys(data.given, _GIVEN_LAGS)
     bins = [(column, near, far, 1) for column, edges in lags.items() for near, far in pairwise(edges)]
-    return np.array([(target, 0, 0, 1), *bins])
+    medians = [(target, index, window, 0) for index, window in enumerate(WINDOWS)]
+    own = len(_OWN_LAGS) - 1
+    return np.array([(target, 0, 0, 1), *bins[:own], *medians, *bins[own:]])
+
+
+def medians_for(data: ModelInputs, terms: np.ndarray) -> np.ndarray:
+    """The running medians that these history terms read."""
+    columns = terms[terms[:, 3] == 0, 0]
+    return running_medians(data, int(columns[0])) if len(columns) else _NO_MEDIANS
 
 
 def horizon_terms(schema: TableSchema, target: int, rows: int, given: list[int]) -> np.ndarray:
@@ -53,10 +66,16 @@ def horizon_terms(schema: TableSchema, target: int, rows: int, given: list[int])
 
 
 def history_values(
-    inputs: np.ndarray, terms: np.ndarray, origins: np.ndarray, clip_bounds: np.ndarray | None = None
+    inputs: np.ndarray,
+    terms: np.ndarray,
+    origins: np.ndarray,
+    clip_bounds: np.ndarray | None = None,
+    medians: np.ndarray = _NO_MEDIANS,
 ) -> np.ndarray:
     """[origins, terms]: each bin's mean less the value at the origin, within plus and minus its `clip_bounds`."""
-    return _history_values(inputs.T, terms, origins, _unbounded(terms) if clip_bounds is None else clip_bounds).T
+    return _history_values(
+        inputs.T, medians, terms, origins, _unbounded(terms) if clip_bounds is None else clip_bounds
+    ).T
 
 
 def horizon_values(
@@ -71,6 +90,7 @@ def horizon_values(
 @compiled()
 def weighted_sum(
     columns: np.ndarray,
+    medians: np.ndarray,
     past_terms: np.ndarray,
     ahead_terms: np.ndarray,
     clip_bounds: np.ndarray,
@@ -82,7 +102,7 @@ def weighted_sum(
     """[origins, steps]. `weights` are the history terms' at each knot of `shares`, and then the horizon terms'."""
     count, knots = len(past_terms), shares.shape[1]
     total = _horizon_values(columns, ahead_terms, origins, steps, clip_bounds[count:], weights[knots * count :])[0]
-    history = _history_values(columns, past_terms, origins, clip_bounds[:count])
+    history = _history_values(columns, medians, past_terms, origins, clip_bounds[:count])
     for knot in range(knots):
         at_knot = np.zeros(len(origins), np.float32)
         for index in range(count):
@@ -104,13 +124,17 @@ def _unbounded(terms: np.ndarray) -> np.ndarray:
 
 
 @compiled(fastmath={"reassoc"})
-def _history_values(columns: np.ndarray, terms: np.ndarray, origins: np.ndarray, clip_bounds: np.ndarray) -> np.ndarray:
+def _history_values(
+    columns: np.ndarray, medians: np.ndarray, terms: np.ndarray, origins: np.ndarray, clip_bounds: np.ndarray
+) -> np.ndarray:
     values = np.empty((len(terms), len(origins)), dtype=np.float32)
     for index in range(len(terms)):
         series, near, far = columns[terms[index, 0]], terms[index, 1], terms[index, 2]
         for window, origin in enumerate(origins):
             value = present = series[origin]
-            if far > near:
+            if not terms[index, 3]:
+                value = medians[near, origin] - present
+            elif far > near:
                 first, stop = max(origin - far + 1, 0), max(origin - near + 1, 0)
                 total = (series[0] - present) * np.float32(far - near - (stop - first))
                 for row in range(uint64(first), uint64(stop)):  # unsigned, so that it needs no wrap-around check
@@ -181,13 +205,16 @@ class LagFeatures(NamedTuple):
 
     def design(self, data: ModelInputs, origins: np.ndarray, steps: np.ndarray) -> Design:
         count = len(self.history_terms)
-        history = history_values(data.inputs, self.history_terms, origins, self.clip_bounds[:count])
+        history = history_values(
+            data.inputs, self.history_terms, origins, self.clip_bounds[:count], medians_for(data, self.history_terms)
+        )
         horizon = horizon_values(data.inputs, self.horizon_terms, origins, steps, self.clip_bounds[count:])
         return Design(history, horizon, knot_weights(data.schema.horizon, KNOTS)[steps - 1])
 
     def changes(self, data: ModelInputs, origins: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """[origins, steps]: the design times `weights`, without building the design."""
-        return weighted_sum(data.inputs.T, *self, weights, knot_weights(data.schema.horizon, KNOTS), origins, steps)
+        medians, shares = medians_for(data, self.history_terms), knot_weights(data.schema.horizon, KNOTS)
+        return weighted_sum(data.inputs.T, medians, *self, weights, shares, origins, steps)
 
     def longest_lag(self) -> int:
         return int(max(self.history_terms[:, 2].max(initial=0), self.horizon_terms[:, 2].max(initial=0)))

@@ -19,6 +19,7 @@ from .features import (
     horizon_values,
     knot_weights,
     measured_changes,
+    medians_for,
     typical_error,
 )
 from .least_squares import Design, Moments
@@ -48,8 +49,8 @@ def select_features(data: ModelInputs, target: int, origins: np.ndarray, budget:
     kept = _screen(values, changes[thinned].T.reshape(-1, 1), min(_MAX_HORIZON_TERMS, budget // 2), 0)
     ahead, ahead_bounds = ahead[kept], _clip_bounds(values[:, kept])
 
-    past = history_terms(schema, target, data.inputs.shape[1])
-    values = history_values(data.inputs, past, sample)
+    past = history_terms(data, target)
+    values = history_values(data.inputs, past, sample, medians=medians_for(data, past))
     most = min(_MAX_HISTORY_TERMS, (budget - len(ahead)) // shares.shape[1])
     kept = _screen(values, changes @ shares, most, first=int((past[:, 0] == target).sum()))
     return LagFeatures(past[kept], ahead, np.concatenate([_clip_bounds(values[:, kept]), ahead_bounds]))
@@ -140,9 +141,12 @@ def _mean_squares(moments: Moments) -> np.ndarray:
 
 
 def _groups(terms: LagFeatures, design: Design) -> np.ndarray:
-    """Weights share a penalty when they read one column in one way: level, history, plan or earlier days."""
+    """Weights share a penalty when they read one column in one way: level, history, plan or earlier days.
+
+    Each median has its own.
+    """
     past, ahead = terms.history_terms, terms.horizon_terms
-    history = 4 * past[:, 0] + (past[:, 2] > 0)
+    history = np.where(past[:, 3] == 0, -past[:, 2], 4 * past[:, 0] + (past[:, 2] > 0))
     horizon = 4 * ahead[:, 0] + 2 + (ahead[:, 3] > 0)
     return np.unique(np.concatenate([np.tile(history, design.shares.shape[1]), horizon]), return_inverse=True)[1]
 

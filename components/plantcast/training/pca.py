@@ -4,9 +4,9 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from ..models.encoder import EncoderShape
-from ..training.dataset import Dataset
-from ..training.learner import LearningCurve
-from ..training.pretraining import Pretrained, sampled_rows, untrained_encoder, with_weights
+from .dataset import Dataset
+from .learner import LearningCurve
+from .pretraining import Pretrained, sampled_rows, untrained_encoder, with_weights
 
 
 def fit_pca(dataset: Dataset, components: int) -> Pretrained:

@@ -1,0 +1,72 @@
+"""Choosing on validation between each target's blend and the simpler models that training has fitted."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..config import BaseSettings
+from ..data.preprocessing import ModelInputs
+from ..models.blend import Blend
+from ..models.ensemble import Ensemble, TargetModel
+from ..models.ensemble_fitting import fit_ensemble
+from ..models.level import RecentMedian
+from ..utils.threads import parallel_map
+from .dataset import Dataset, ValidationScorer
+from .ridge import best_ridge, ridge_models
+
+
+class Choice(NamedTuple):
+    """Of one target's base forecast. The refit repeats it."""
+
+    name: str  # blend, linear, ridge or persistence
+    penalty: float = 0.0  # of ridge
+
+
+class Base(NamedTuple):
+    ensemble: Ensemble
+    choices: list[Choice]
+    forecasts: np.ndarray | None = None  # from the validation origins
+
+
+def fit_base(
+    dataset: Dataset, data: ModelInputs, settings: BaseSettings, budget: int, choices: list[Choice] | None = None
+) -> Base:
+    """`data` is the dataset's, as a variant reads it. Without `choices`, validation makes them."""
+    origins = dataset.origins(dataset.split.train)
+    ensemble = fit_ensemble(data, origins, settings, budget)
+    budget //= len(ensemble.targets)
+    if choices:
+        models = [
+            _simplified(model, choice, data, target, origins, budget)
+            for target, (model, choice) in enumerate(zip(ensemble.targets, choices, strict=True))
+        ]
+        return Base(Ensemble(models), choices)
+    held_out = dataset.scorer.origins
+
+    def choose(target: int) -> tuple[TargetModel, Choice, np.ndarray]:
+        model = ensemble.targets[target]
+        options = {Choice("blend" if model.blend else "linear" if model.linear else "soft sensor"): model}
+        if model.linear and settings.linear:
+            penalty, ridge = best_ridge(data, target, origins, held_out, budget)
+            options |= {Choice("ridge", penalty): TargetModel(ridge)}
+            simpler = map(Choice, ("linear", "persistence"))
+            options |= {each: _simplified(model, each, data, target, origins, budget) for each in simpler}
+        forecasts = [option.predict(data, target, held_out)[0] for option in options.values()]
+        # The labels are the variant's own, which may have the controls' effects taken out.
+        actual, level = data.labels_after(held_out)[..., target, None], data.inputs[held_out, target, None, None]
+        best = ValidationScorer(held_out, actual, level).best_of([each[..., None] for each in forecasts])[0]
+        return list(options.values())[best], list(options)[best], forecasts[best]
+
+    models, choices, forecasts = map(list, zip(*parallel_map(choose, range(len(ensemble.targets))), strict=True))
+    return Base(Ensemble(models), choices, np.stack(forecasts, axis=-1).astype(np.float32))
+
+
+def _simplified(
+    model: TargetModel, choice: Choice, data: ModelInputs, target: int, origins: np.ndarray, budget: int
+) -> TargetModel:
+    if choice.name == "ridge":
+        return TargetModel(ridge_models(data, target, origins, [choice.penalty], budget)[0])
+    if choice.name == "persistence":  # the linear model still gives the controls' effects, and the error scale
+        return TargetModel(model.linear, (RecentMedian(1),), Blend(np.array([[0.0, 1.0]]), np.empty(0), np.empty(0)))
+    return replace(model, others=(), blend=None, is_adaptive=False) if choice.name == "linear" else model
