@@ -14,9 +14,11 @@ from ..data.splits import stratified_sample
 from ..utils.numba_cache import compiled
 from ..utils.state import State
 from .component import MEMORY, OutOfFold, predict_blocks
+from .medians import running_medians
 
 _COUNTS = (1, 3, 7, 15)
 _TRIED_ORIGINS = 400
+_MOST_ERROR = 0.9  # of the best running median's
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ class Ratio:
         options = [cls(column, count, usual[column]) for column, count in product(usual, _COUNTS) if usual[column] > 0]
         actual, level = data.labels_after(sample)[..., target], data.inputs[sample, target, None]
 
-        def error(member: Self) -> float:
-            forecast = member.predict(data, target, 0, sample)
+        def error(forecast: np.ndarray) -> float:
             return float(np.nansum(np.abs(np.where(np.isnan(forecast), level, forecast) - actual)))
 
-        best = min(options, key=error, default=None) if settings.linear else None
-        return [(best, partial(predict_blocks, best, data, target))] if best else []
+        errors = [error(member.predict(data, target, 0, sample)) for member in options if settings.linear]
+        # Were it just a good median, it would still claim that the tag moves the target in proportion.
+        medians = running_medians(data, target)[:, sample, None]
+        if not errors or min(errors) > _MOST_ERROR * min(map(error, medians)):
+            return []
+        return [(best := options[np.argmin(errors)], partial(predict_blocks, best, data, target))]
 
     def reads(self, data: ModelInputs) -> list[int]:
         return [self.column]

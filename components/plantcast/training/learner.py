@@ -111,13 +111,7 @@ class Learner(LightningModule):
             return torch.optim.RMSprop(self._weights, rate, alpha=0.9, eps=math.sqrt(1e-7))
         if self.recipe.optimizer == "soap":
             return Soap(self._weights, rate, _WEIGHT_DECAY)
-        return torch.optim.AdamW(
-            self._weights,
-            rate,
-            betas=(0.9, 0.999 if self.recipe.patience else 0.99),
-            weight_decay=_WEIGHT_DECAY,
-            fused=True,
-        )
+        return torch.optim.AdamW(self._weights, rate, weight_decay=_WEIGHT_DECAY, fused=True)
 
     def training_step(self, batch: Any) -> None:
         # Stepping by hand skips Lightning's closure and hooks, a tenth of a small network's step.

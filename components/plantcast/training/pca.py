@@ -22,7 +22,7 @@ def fit_pca(dataset: Dataset, components: int) -> Pretrained:
         "layers.0.bias": (-pca.components_ @ pca.mean_).astype(np.float32),
     }
     errors = (
-        [float(np.sqrt(np.square(pca.inverse_transform(pca.transform(rows)) - rows).mean()))]
+        [float(np.sqrt(np.square(pca.inverse_transform(pca.transform(rows)) - rows).mean()))] if len(rows) else []
         for rows in (train, validation)
     )
     return Pretrained(with_weights(encoder, layer, dataset), LearningCurve(next(errors), next(errors)))

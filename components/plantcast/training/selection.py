@@ -19,7 +19,7 @@ from .ridge import best_ridge, ridge_models
 class Choice(NamedTuple):
     """Of one target's base forecast. The refit repeats it."""
 
-    name: str  # blend, linear, ridge or persistence
+    name: str  # blend, adaptive blend, linear, ridge or persistence
     penalty: float = 0.0  # of ridge
 
 
@@ -38,7 +38,7 @@ def fit_base(
     budget //= len(ensemble.targets)
     if choices:
         models = [
-            _simplified(model, choice, data, target, origins, budget)
+            _as_chosen(model, choice, data, target, origins, budget)
             for target, (model, choice) in enumerate(zip(ensemble.targets, choices, strict=True))
         ]
         return Base(Ensemble(models), choices)
@@ -50,8 +50,9 @@ def fit_base(
         if model.linear and settings.linear:
             penalty, ridge = best_ridge(data, target, origins, held_out, budget)
             options |= {Choice("ridge", penalty): TargetModel(ridge)}
-            simpler = map(Choice, ("linear", "persistence"))
-            options |= {each: _simplified(model, each, data, target, origins, budget) for each in simpler}
+            may_adapt = bool(model.blend and not model.is_adaptive and settings.adaptation)
+            others = map(Choice, ("linear", "persistence", *["adaptive blend"] * may_adapt))
+            options |= {each: _as_chosen(model, each, data, target, origins, budget) for each in others}
         forecasts = [option.predict(data, target, held_out)[0] for option in options.values()]
         # The labels are the variant's own, which may have the controls' effects taken out.
         actual, level = data.labels_after(held_out)[..., target, None], data.inputs[held_out, target, None, None]
@@ -62,11 +63,13 @@ def fit_base(
     return Base(Ensemble(models), choices, np.stack(forecasts, axis=-1).astype(np.float32))
 
 
-def _simplified(
+def _as_chosen(
     model: TargetModel, choice: Choice, data: ModelInputs, target: int, origins: np.ndarray, budget: int
 ) -> TargetModel:
     if choice.name == "ridge":
         return TargetModel(ridge_models(data, target, origins, [choice.penalty], budget)[0])
+    if choice.name == "adaptive blend":
+        return replace(model, is_adaptive=bool(model.blend))
     if choice.name == "persistence":  # the linear model still gives the controls' effects, and the error scale
         return TargetModel(model.linear, (RecentMedian(1),), Blend(np.array([[0.0, 1.0]]), np.empty(0), np.empty(0)))
     return replace(model, others=(), blend=None, is_adaptive=False) if choice.name == "linear" else model

@@ -134,7 +134,7 @@ class NetworkTrainer:
         scorer, base, alone = self.dataset.scorer, self._base_forecasts, self._alone(network)
         left = scorer.score_by_target(base + network.blend_weights * (alone - base)) / scorer.score_by_target(base)
         # A soft sensor's validation has only a few dozen samples, where a small gain is all luck.
-        shrinkage = np.interp(left, *([0.8, 0.95], [1, 0.6]) if self.dataset.schema.horizon else ([0.6, 0.8], [1, 0]))
+        shrinkage = np.interp(left, *([0.8, 0.98], [1, 0]) if self.dataset.schema.horizon else ([0.6, 0.8], [1, 0]))
         network = replace(network, blend_weights=(network.blend_weights * shrinkage).astype(np.float32))
         return trained._replace(model=self._model_with(network)), scorer.score(
             base + network.blend_weights * (alone - base)
