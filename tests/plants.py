@@ -20,7 +20,7 @@ HORIZON = 6
 KEYS = {"time": "time", "step": "1h", "horizon": HORIZON, "targets": ["level", "purity"], "controls": ["valve"]}
 QUICK = {
     "search": {"trials": 3},
-    "recipe": {"epochs": 3, "samples_per_epoch": 256},
+    "recipe": {"epochs": 1, "samples_per_epoch": 256},
     "autoencoder": {"epochs": 2, "samples_per_epoch": 512},
 }
 LIGHT = {"targets": ["level"], "base": {"analogues": False}, "cleaning": {"outlier_z": "off", "smoothing": 1}}

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from . import errors
 
 if TYPE_CHECKING:
-    from .api import Forecast, Model, fit, load, open_model, promote, register
+    from .api import Forecast, Model, evaluate, fit, load, open_model, promote, register
 
-__all__ = ["Forecast", "Model", "fit", "load", "open_model", "promote", "register"]
+__all__ = ["Forecast", "Model", "evaluate", "fit", "load", "open_model", "promote", "register"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,14 +1,19 @@
 """The Python API. Use cases are imported as they are needed, so `load` imports no MLflow and `open_model` no torch."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from . import app
 from .app.model import Forecast, Model, Time, load
+from .comparison.defaults import DEFAULT_FOLDS, DEFAULT_ORIGINS, DEFAULT_SHARE
 
-__all__ = ["Forecast", "Model", "fit", "load", "open_model", "promote", "register"]
+if TYPE_CHECKING:
+    from .comparison.results import Evaluation
+
+__all__ = ["Forecast", "Model", "evaluate", "fit", "load", "open_model", "promote", "register"]
 
 
 def fit(
@@ -26,6 +31,29 @@ def fit(
     all after it. Progress goes to standard error.
     """
     return app.fitting.fit(records, keys, trials, until, progress)
+
+
+def evaluate(
+    records: pd.DataFrame | str | Path | list | dict,
+    area: str | None = None,
+    *,
+    rivals: str | Callable | Sequence[str | Callable] | Mapping[str, Callable] = (),
+    folds: int = DEFAULT_FOLDS,
+    share: float = DEFAULT_SHARE,
+    origins: int = DEFAULT_ORIGINS,
+    no_plan: bool = False,
+    trials: int | None = None,
+    until: Time = None,
+    progress: bool = True,
+    **keys: Any,
+) -> "Evaluation":
+    """Compare Plantcast with rivals by rolling origins, as `plantcast evaluate` does. It registers nothing.
+
+    Given a plant file, it logs to MLflow. Given records and `keys`, as `fit` is, it uses no store. Beside persistence,
+    seasonal naive and ridge, `rivals` may hold `lightgbm`, `chronos-2` and functions `(history, plan) -> forecast`.
+    """
+    options = {"folds": folds, "share": share, "origins": origins, "no_plan": no_plan}
+    return app.fitting.evaluate(records, area, keys, trials, until, progress, options, rivals)
 
 
 def open_model(plant_file: str | Path, area: str | None = None, model: str | int = "champion") -> Model:

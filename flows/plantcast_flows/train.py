@@ -16,20 +16,26 @@ from .runners import PrefectRunner
 
 
 @flow(name="plantcast-train-area", flow_run_name="{name}", persist_result=False)
-def train_area(plant_file: str, name: str, until: str | None = None, trials: int | None = None) -> Outcome:
+def train_area(
+    plant_file: str, name: str, until: str | None = None, trials: int | None = None, register: bool = True
+) -> Outcome:
     with open_runner() as runner:
-        return training.train_area(open_area(plant_file, name, trials), until, runner)
+        return training.train_area(open_area(plant_file, name, trials), until, runner, register)
 
 
 @flow(name="plantcast-train", persist_result=False)
 def train(
-    plant_file: str, areas: list[str] | None = None, until: str | None = None, trials: int | None = None
+    plant_file: str,
+    areas: list[str] | None = None,
+    until: str | None = None,
+    trials: int | None = None,
+    register: bool = True,
 ) -> State[list[Outcome]]:
     """Trains every area, or the given ones. One that fails does not stop the others, but fails the flow."""
     training.check_stores((chosen := open_areas(plant_file, areas))[0])
     with open_runner() as runner:
         outcomes = training.train_areas(
-            chosen, lambda area: train_area(plant_file, area.name, until, trials), runner, emit
+            chosen, lambda area: train_area(plant_file, area.name, until, trials, register), runner, emit, register
         )
     publish_outcomes(chosen, outcomes)
     if failed := [outcome.area for outcome in outcomes if outcome.error]:

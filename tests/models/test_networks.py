@@ -13,7 +13,8 @@ from plantcast.models.budget import budget_violation
 from plantcast.models.encoder import Encoder, autoencoder_shape
 from plantcast.models.families import FAMILIES
 from plantcast.models.lstm.activations import CELLS
-from plantcast.models.network import Batch, Widths, build_network
+from plantcast.models.network import Batch, Widths
+from plantcast.models.networks import build_network
 from plantcast.nn.backend import TORCH
 from plantcast.nn.parameters import Parameters
 from plantcast.training.pretraining import encode_in_torch
@@ -26,7 +27,7 @@ def random_network(history=20, **keys):
     network = build_network(Architecture(units=(8, 8), history=history, **keys), WIDTHS)
     random = np.random.default_rng(0)
     weights = {name: random.normal(0, 0.15, shape).astype("f") for name, shape in network.shapes().items()}
-    shapes = ((history, 9), (12, 2), (12, 2), (12, 3))
+    shapes = ((history, 9), (12, 2), (12, 2), (12, 3), (history + 12,))
     return (
         replace(network, weights=weights),
         Batch(*(random.normal(size=(4, *each)).astype("f") for each in shapes)),
@@ -35,9 +36,15 @@ def random_network(history=20, **keys):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @settings(max_examples=15)
-@given(st.integers(1, 30), st.integers(1, 15), st.sampled_from(list(CELLS)), st.booleans())
-def test_numpy_gives_the_numbers_of_torch(family, history, kernel, cell, anchored):
-    network, batch = random_network(history, family=family, kernel=kernel, cells=cell, anchored=anchored)
+@given(
+    st.integers(1, 30),
+    st.integers(1, 15),
+    st.sampled_from(list(CELLS)),
+    st.lists(st.booleans(), min_size=4, max_size=4),
+)
+def test_numpy_gives_the_numbers_of_torch(family, history, kernel, cell, flags):
+    form = dict(zip(("anchored", "levels", "increments", "clock"), flags, strict=True))
+    network, batch = random_network(history, family=family, kernel=kernel, cells=cell, **form)
     sequences, weights = network.sequences(batch), {name: torch.tensor(each) for name, each in network.weights.items()}
     trained = network.forward(torch.from_numpy(sequences), TORCH, weights)
     np.testing.assert_allclose(network.forward(sequences), trained.numpy(), rtol=1e-4, atol=1e-4, strict=True)
@@ -46,7 +53,7 @@ def test_numpy_gives_the_numbers_of_torch(family, history, kernel, cell, anchore
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("anchored", [True, False])
 def test_a_change_planned_for_step_10_cannot_move_step_9(family, anchored):
-    network, batch = random_network(family=family, kernel=5, anchored=anchored)
+    network, batch = random_network(family=family, kernel=5, anchored=anchored, increments=True, clock=True)
     plan = batch.plan.copy()
     plan[:, 9:] += 1
     changed, unchanged = (network.forward(network.sequences(each)) for each in (batch._replace(plan=plan), batch))

@@ -8,7 +8,8 @@ from plantcast.config.loader import load_plant
 from plantcast.config.presets import PRESETS
 from plantcast.models.budget import budget_violation
 from plantcast.models.encoder import Encoder, autoencoder_shape
-from plantcast.models.network import Widths, build_network
+from plantcast.models.network import Widths
+from plantcast.models.networks import build_network
 from plants import KEYS
 
 

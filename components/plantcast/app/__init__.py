@@ -7,7 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from . import areas, demo, files, fitting, gate, model, promotion, registered, registration, status, training
+    from . import (
+        areas,
+        demo,
+        evaluating,
+        files,
+        fitting,
+        gate,
+        model,
+        promotion,
+        registered,
+        registration,
+        status,
+        training,
+    )
 else:
 
     def __getattr__(name: str) -> object:

@@ -15,7 +15,7 @@ from ..data.sources import read_source
 from ..data.stray_times import without_strays
 from ..errors import ConfigError, ModelError
 from ..evaluation.backtest import Backtester, backtest, stored_test_forecasts
-from ..evaluation.scores import headline_scores, measurements_in
+from ..evaluation.scores import coverage, errors_by, headline_scores, measurements_in
 from ..forecaster.context import ForecastContext
 from ..forecaster.distribution import probability_columns
 from ..forecaster.forecaster import FORECAST_COLUMNS, Forecaster, with_status
@@ -51,6 +51,23 @@ class Forecast(_TableAndNotes):
     """One forecast or a backtest. It unpacks as `table, notes`."""
 
     _shown: tuple[pd.DataFrame, TableSchema]
+    _score: Callable[[], pd.DataFrame] | None = None
+
+    def with_scoring(self, score: Callable[[], pd.DataFrame]) -> Self:
+        self._score = score
+        return self
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """Of a backtest: each target's `mae`, `rmse`, `relative_mae`, `measured` and `coverage`."""
+        if self._score is None:
+            raise ConfigError("Only a backtest has scores.")
+        return (
+            errors_by(scored := self._score(), ["tag"])
+            .reindex(["forecast"], level=0)
+            .droplevel(0)
+            .assign(coverage=coverage(scored))
+        )
 
     def with_measurements(self, measured: pd.DataFrame, schema: TableSchema) -> Self:
         self._shown = measured, schema
@@ -155,7 +172,7 @@ class Model:
             stored = stored_test_forecasts(self.forecaster, self.summary, no_plan)
             columns = [*FORECAST_COLUMNS, *probability_columns(self.schema)]
             forecasts = Forecast(stored.assign(status=OK)[columns], [_STORED_NOTE])
-            return forecasts.with_measurements(measurements_in(stored), self.schema)
+            return forecasts.with_measurements(measurements_in(stored), self.schema).with_scoring(lambda: stored)
         table, notes = backtest(self.forecaster, values, times, () if no_plan else self.schema.planned, allow_fitted)
         if self.edits.keys:
             table, notes = with_status(table, "train_again"), [*notes, self.edits.sentence()]
@@ -163,7 +180,16 @@ class Model:
             self.schema.in_plant_units(backtester.outcomes.actual), backtester.table.index, list(self.schema.targets)
         )
         shown = measured[table["origin"].min() : table["time"].max()]
-        return Forecast(table, notes).with_measurements(shown, self.schema)
+        feedback = [tag for tag, stats in self.forecaster.controls.items() if stats.feedback and not no_plan]
+        if feedback:
+            notes.append(
+                f"The recorded future of {listing(feedback)} answers the plant, so the scores may flatter. Try `no_plan=True`."
+            )
+        return (
+            Forecast(table, notes)
+            .with_measurements(shown, self.schema)
+            .with_scoring(partial(backtester.outcomes.score, table))
+        )
 
     def what_if(
         self,

@@ -65,7 +65,11 @@ def check_area(area: PlantArea, until: str | None) -> tuple[AreaTable, list[str]
 
 
 def train_areas(
-    areas: Sequence[PlantArea], train_one: Callable[[PlantArea], Outcome], runner: Runner, notify: Notify
+    areas: Sequence[PlantArea],
+    train_one: Callable[[PlantArea], Outcome],
+    runner: Runner,
+    notify: Notify,
+    registers: bool = True,
 ) -> list[Outcome]:
     """`train_one` calls `train_area`, perhaps as a subflow."""
     results = for_each_area(train_one, areas, runner.map)
@@ -73,7 +77,7 @@ def train_areas(
         Outcome(area=name, error=each.message) if isinstance(each, Failure) else each for name, each in results.items()
     ]
     for area, outcome in zip(areas, outcomes, strict=True):
-        outcome.maintenance = [] if outcome.error else promote_and_prune(area, notify)
+        outcome.maintenance = [] if outcome.error or not registers else promote_and_prune(area, notify)
     for run_id in filter(None, (outcome.run_id for outcome in outcomes)):
         mark_delivered(areas[0].store(), run_id)
     return outcomes
@@ -81,7 +85,7 @@ def train_areas(
 
 @contextmanager
 def open_job(area: PlantArea, runner: Runner, kind: str = "train") -> Iterator[tuple[Job, MlflowTracker]]:
-    """A job with an MLflow run. `kind` tells training runs from studies."""
+    """A job with an MLflow run. `kind` tells the runs that register from the others."""
     store, plant = area.store(), area.plant.plant
     for closed in close_abandoned(store, plant):
         if study := closed.data.tags.get("optuna_study"):
@@ -93,13 +97,14 @@ def open_job(area: PlantArea, runner: Runner, kind: str = "train") -> Iterator[t
         yield Job(area.config, tracker, runner, home() / "cache" / area.model_name), tracker
 
 
-def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
+def train_area(area: PlantArea, until: str | None, runner: Runner, registers: bool = True) -> Outcome:
     """The same call gives the same version, until `train_areas` has delivered the outcomes of all areas."""
-    area.registered.aliases()  # a model that belongs to another plant file is refused before any work
-    with open_job(area, runner) as (job, tracker):
+    if registers:
+        area.registered.aliases()  # a model that belongs to another plant file is refused before any work
+    with open_job(area, runner, "train" if registers else "experiment") as (job, tracker):
         table, run = pipeline.read_and_validate(job, until), tracker.run
         settings = area.config.model_dump_json(exclude={"source", "expectations"})  # paths, which may move
-        inputs = repr([area.model_name, job.data_digest, settings, source_digest()])
+        inputs = repr([area.model_name, job.data_digest, settings, source_digest(), registers])
         resume = ResumeState(run, area.plant.plant, hashlib.sha256(inputs.encode()).hexdigest()[:24])
         if resume.version:
             version: Version | None = area.registered.find(resume.version.number)
@@ -108,7 +113,7 @@ def train_area(area: PlantArea, until: str | None, runner: Runner) -> Outcome:
         else:
             job.checkpoints, tracker.logged_trials = resume, resume.logged_trials
             job.open_study = lambda: _open_study(area, run, resume)
-            result = pipeline.train(job, table, lambda best: _fits_budget(best, tracker))
+            result = pipeline.train(job, table, lambda best: _is_registered(best, tracker, registers))
             version = runner.step(register, job, area, run, result.forecaster) if result.forecaster else None
         if version:
             try:
@@ -149,8 +154,8 @@ def _open_study(area: PlantArea, run: Run, resume: ResumeState) -> optuna.Study:
     return open_study(area.config, name, study_storage())
 
 
-def _fits_budget(best: BestTrial, tracker: Tracker) -> bool:
-    if violation := outside_budget(best.trained.variants):
+def _is_registered(best: BestTrial, tracker: Tracker, registers: bool) -> bool:
+    if violation := outside_budget(best.trained.variants) if registers else "as asked":
         tracker.log(RunRecord(tags={"not_registered": violation}))
         tracker.progress("register", f"not registered: {violation}")
     return not violation

@@ -17,7 +17,7 @@ from ..identification.identify import Identified, identify, through_responses
 from ..identification.signals import Signals
 
 _MAX_PARTS = 4
-_MIN_GAIN = 0.005
+MIN_GAIN, _ONE_PART_GAIN = 0.005, 0.05
 _HELD_OUT_ORIGINS = 500
 
 
@@ -46,12 +46,12 @@ class ValidationScorer:
     def score_by_target(self, forecasts: np.ndarray) -> np.ndarray:
         return np.exp(self._log_ratios(forecasts).mean(axis=0))
 
-    def best_of(self, options: Sequence[np.ndarray]) -> np.ndarray:
+    def best_of(self, options: Sequence[np.ndarray], min_gains: Sequence[float] = (MIN_GAIN,)) -> np.ndarray:
         """Each target's best option. To replace the first, another has to do better steadily, not just on average."""
         ratios = np.array(list(map(self._log_ratios, options)))
         change = ratios - ratios[0]
         # One part shows nothing of the spread, so it has to show a large gain.
-        doubt = 0.5 * change.std(axis=1) + (_MIN_GAIN if change.shape[1] > 1 else 10 * _MIN_GAIN)
+        doubt = 0.5 * change.std(axis=1) + np.c_[list(min_gains)] + _ONE_PART_GAIN * (change.shape[1] == 1)
         doubt[0] = 0
         return (change.mean(axis=1) + doubt).argmin(axis=0)
 

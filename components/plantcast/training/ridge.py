@@ -28,21 +28,30 @@ class Ridge(NamedTuple):
         return np.stack(changes, axis=-1) + data.inputs[origins, : len(changes)][:, None]
 
 
-def ridge_estimates(data: ModelInputs, train: np.ndarray, validation: np.ndarray, origins: np.ndarray) -> np.ndarray:
-    """[origins, 1, targets], for a horizon of 0: from the trailing means of all tags, the last results included."""
-    train, columns = stratified_sample(train, _FITTED_ORIGINS), np.arange(min(data.inputs.shape[1], _MAX_WEIGHTS // 10))
+def ridge_estimates(
+    data: ModelInputs, train: np.ndarray, validation: np.ndarray, origins: np.ndarray, refit: np.ndarray | None = None
+) -> np.ndarray:
+    """[origins, 1, targets], for a horizon of 0: from the trailing means of all tags, the last results included.
+
+    The penalty that `validation` chooses is used on the `refit` origins, if there are any.
+    """
+    train, refit = (stratified_sample(each, _FITTED_ORIGINS) for each in (train, train if refit is None else refit))
+    columns = np.arange(min(data.inputs.shape[1], _MAX_WEIGHTS // 10))
     means = (
-        trailing_means(data.inputs, columns, rows, 1).reshape(len(rows), -1) for rows in (train, validation, origins)
+        trailing_means(data.inputs, columns, rows, 1).reshape(len(rows), -1)
+        for rows in (train, validation, refit, origins)
     )
-    fitted, checked, wanted = (np.c_[each, np.ones(len(each))] for each in means)
+    fitted, checked, refitted, wanted = (np.c_[each, np.ones(len(each))] for each in means)
+
+    def solve(design: np.ndarray, results: np.ndarray, penalty: float) -> np.ndarray:
+        design, results = design[is_known := ~np.isnan(results)], results[is_known]
+        return np.linalg.solve(design.T @ design + penalty * len(design) * np.eye(design.shape[1]), design.T @ results)
 
     def estimate(labels: np.ndarray) -> np.ndarray:
-        design, results = fitted[is_known := ~np.isnan(labels[train])], labels[train][is_known]
-        gram = design.T @ design
-        options = [
-            np.linalg.solve(gram + each * len(design) * np.eye(len(gram)), design.T @ results) for each in _PENALTIES
+        errors = [
+            np.nansum(np.abs(checked @ solve(fitted, labels[train], each) - labels[validation])) for each in _PENALTIES
         ]
-        return wanted @ min(options, key=lambda weights: np.nansum(np.abs(checked @ weights - labels[validation])))
+        return wanted @ solve(refitted, labels[refit], _PENALTIES[np.argmin(errors)])
 
     return np.column_stack(list(map(estimate, data.labels.T[: len(data.schema.targets)])))[:, None]
 
@@ -66,7 +75,7 @@ def best_ridge(
 
 
 def ridge_models(
-    data: ModelInputs, target: int, train: np.ndarray, penalties: Sequence[float], budget: int
+    data: ModelInputs, target: int, train: np.ndarray, penalties: Sequence[float], budget: int = _MAX_WEIGHTS
 ) -> list[AdaptiveLinear]:
     """One for each penalty. They do not adapt."""
     steps, train = fitted_steps(data.schema.horizon), stratified_sample(train, _FITTED_ORIGINS)

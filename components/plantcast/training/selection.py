@@ -12,8 +12,11 @@ from ..models.ensemble import Ensemble, TargetModel
 from ..models.ensemble_fitting import fit_ensemble
 from ..models.level import RecentMedian
 from ..utils.threads import parallel_map
-from .dataset import Dataset, ValidationScorer
+from .dataset import MIN_GAIN, Dataset, ValidationScorer
 from .ridge import best_ridge, ridge_models
+
+# The blend was fitted on a longer period than validation has, and a smaller lead over it seldom lasts.
+_SIMPLER_GAIN = 0.03
 
 
 class Choice(NamedTuple):
@@ -56,7 +59,8 @@ def fit_base(
         forecasts = [option.predict(data, target, held_out)[0] for option in options.values()]
         # The labels are the variant's own, which may have the controls' effects taken out.
         actual, level = data.labels_after(held_out)[..., target, None], data.inputs[held_out, target, None, None]
-        best = ValidationScorer(held_out, actual, level).best_of([each[..., None] for each in forecasts])[0]
+        gains = [MIN_GAIN if "blend" in choice.name else _SIMPLER_GAIN for choice in options]
+        best = ValidationScorer(held_out, actual, level).best_of([each[..., None] for each in forecasts], gains)[0]
         return list(options.values())[best], list(options)[best], forecasts[best]
 
     models, choices, forecasts = map(list, zip(*parallel_map(choose, range(len(ensemble.targets))), strict=True))

@@ -13,7 +13,7 @@ import plantcast
 
 from ..environment import silence_libraries
 from ..terminal import say
-from . import files, forecasting, models, operations, training
+from . import evaluating, files, forecasting, models, operations, training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -44,7 +44,7 @@ def _reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _module in (files, training, forecasting, models, operations):
+for _module in (files, training, evaluating, forecasting, models, operations):
     for _command in _module.COMMANDS:
         app.command()(_reporting_errors(_command))
 

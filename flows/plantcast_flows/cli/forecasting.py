@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from plantcast.control.what_if import Comparison
 
 _PICTURES = (".png", ".svg", ".pdf")
-_PLOT_HELP = f"The plot to write: {', '.join(_PICTURES)}."
+PLOT_HELP = f"The plot to write: {', '.join(_PICTURES)}."
 Extrapolate = Annotated[bool, Option("--extrapolate", help="Allow a plan far outside the trained range.")]
 
 
@@ -44,9 +44,13 @@ def backtest(
     allow_fitted: Annotated[bool, Option("--allow-fitted", help="Allow origins in the training data.")] = False,
     no_plan: Annotated[bool, Option("--no-plan", help="Give the forecasts nothing after their origins.")] = False,
 ) -> None:
-    """Write forecasts from many origins, with the recorded controls as the plan."""
+    """Write forecasts from many origins, with the recorded controls as the plan, and print their scores."""
     opened = open_model(plant_file, area, model, [out], [origins])
-    _write(opened.backtest(origins, allow_fitted=allow_fitted, no_plan=no_plan), opened, out)
+    _write(result := opened.backtest(origins, allow_fitted=allow_fitted, no_plan=no_plan), opened, out)
+    if len(scores := result.scores):
+        show_table(["Target", "MAE", "RMSE", "MAE / persistence's", "Measured", "Coverage"], scores.itertuples())
+    else:
+        say("Nothing has been measured after these origins, so there are no scores.")
 
 
 def open_model(
@@ -92,10 +96,10 @@ def responses(
     model: Which = "champion",
     out: Annotated[Path | None, Option(help="A CSV file for the table.")] = None,
     curves: Annotated[Path | None, Option(help="A CSV file for each response and its band, by step.")] = None,
-    plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("responses.png"),
+    plot: Annotated[Path, Option(help=PLOT_HELP)] = Path("responses.png"),
 ) -> None:
     """Show what a step of one unit in each control does to each target, and whether that can be trusted."""
-    _check_picture(plot)
+    check_picture(plot)
     opened = open_model(plant_file, area, model, [out, curves, plot])
     from plantcast.data.writing import write_csv, write_figure
 
@@ -125,12 +129,12 @@ def what_if(
         Option("--set", metavar="CHANGE", help="One plan: T1=+2, Q=-5%, T1=68@10 or T1=+2,Q=-5%. May be repeated."),
     ] = None,
     files: Annotated[list[Path] | None, Option("--plan", help="A plan file. May be repeated.")] = None,
-    plot: Annotated[Path, Option(help=_PLOT_HELP)] = Path("what-if.png"),
+    plot: Annotated[Path, Option(help=PLOT_HELP)] = Path("what-if.png"),
     out: Annotated[Path | None, Option(help="A CSV file for each plan's forecast.")] = None,
     extrapolate: Extrapolate = False,
 ) -> None:
     """Compare the forecasts of several plans with that of holding the controls."""
-    _check_picture(plot)
+    check_picture(plot)
     opened = open_model(plant_file, area, model, [plot, out], files or [])
     from plantcast.data.writing import write_csv, write_figure
 
@@ -161,10 +165,10 @@ def recommend(
     ] = None,
     extrapolate: Annotated[bool, Option("--extrapolate", help="Let controls leave their trained range.")] = False,
     known: Annotated[Path | None, Option(help="A plan file for the known tags, which otherwise run as usual.")] = None,
-    plot: Annotated[Path | None, Option(help=_PLOT_HELP)] = None,
+    plot: Annotated[Path | None, Option(help=PLOT_HELP)] = None,
 ) -> None:
     """Write the control plan that best meets the goals, and show its forecast beside that of holding the controls."""
-    _check_picture(plot)
+    check_picture(plot)
     opened = open_model(plant_file, area, model, [out, plot], [known])
     from plantcast.data.writing import write_csv, write_figure
 
@@ -192,7 +196,7 @@ def recommend(
     say(f"Wrote {out}{f' and {plot}' if plot else ''} ({opened}).")
 
 
-def _check_picture(path: Path | None) -> None:
+def check_picture(path: Path | None) -> None:
     if path and path.suffix.lower() not in _PICTURES:
         raise ConfigError(f"--plot takes a file that ends in one of {', '.join(_PICTURES)}, not {path}.")
 

@@ -62,7 +62,15 @@ def check(plant_file: PlantFile, areas: Areas = None, until: Until = None) -> No
         raise typer.Exit(1)
 
 
-def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trials: Trials = None) -> None:
+def train(
+    plant_file: PlantFile,
+    areas: Areas = None,
+    until: Until = None,
+    trials: Trials = None,
+    no_register: Annotated[
+        bool, Option("--no-register", help="Stop after the test scores, and make no challenger.")
+    ] = False,
+) -> None:
     """Validate, search, evaluate and register a challenger for each area."""
     from ..runtime import run_flow
 
@@ -70,7 +78,9 @@ def train(plant_file: PlantFile, areas: Areas = None, until: Until = None, trial
     names = [area.name for area in chosen]
     say(f"Training {chosen[0].plant.plant}: {', '.join(names)}")
     stopped = "Stopped. The same command goes on from the trials that had finished."
-    state, outcomes = run_flow("train", "train", str(plant_file.absolute()), names, until, trials, when_stopped=stopped)
+    state, outcomes = run_flow(
+        "train", "train", str(plant_file.absolute()), names, until, trials, not no_register, when_stopped=stopped
+    )
     rows = []
     for each in outcomes:
         scores = map(each.scores.get, ("test_relative_mae", "test_relative_mae_ridge", "test_coverage"))

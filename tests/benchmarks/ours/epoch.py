@@ -39,7 +39,7 @@ def time_epochs(problem: str, changes: dict, epochs: int, windows_file: str) -> 
 
     step_ends: list[float] = []
     register_optimizer_step_post_hook(lambda *_: step_ends.append(time.process_time()))
-    NetworkTrainer(dataset, None, None, "cpu").train(area.network, area.recipe, seed=0)
+    NetworkTrainer(dataset, None, None, area).train(area.network, area.recipe, seed=0)
     steps = -(-len(sequences) // area.recipe.batch)
     if len(step_ends) != steps * area.recipe.epochs:
         raise RuntimeError(f"Expected {area.recipe.epochs} epochs of {steps} steps, not {len(step_ends)} steps")

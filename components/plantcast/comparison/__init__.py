@@ -1,0 +1,1 @@
+"""A rolling-origin comparison of Plantcast with rivals, on an area's own records."""
