@@ -20,7 +20,7 @@ test: install
 
 # Those that kill and resume whole commands, or wait for a cron's minute.
 test-slow: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/flows -m slow
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/flows tests/comparison -m slow
 
 # Programs that no Python package has. A PostgreSQL from Debian is used if it is there.
 .servers/bin/weed:

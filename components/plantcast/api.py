@@ -53,7 +53,7 @@ def evaluate(
     seasonal naive and ridge, `rivals` may hold `lightgbm`, `chronos-2` and functions `(history, plan) -> forecast`.
     """
     options = {"folds": folds, "share": share, "origins": origins, "no_plan": no_plan}
-    return app.fitting.evaluate(records, area, keys, trials, until, progress, options, rivals)
+    return app.evaluating.evaluate(records, area, keys, trials, until, progress, options, rivals)
 
 
 def open_model(plant_file: str | Path, area: str | None = None, model: str | int = "champion") -> Model:

@@ -1,7 +1,7 @@
 """Accuracy on real plants, through the real commands, with plant files that hold only the required keys.
 
 Each case is trained up to its `test_start` and backtested from its origins; `score.py`, beside the cases,
-does the scoring. Every case is scored with no plan, and those whose inputs answer nothing also with their plan.
+does the scoring. Each case is scored on its tracks, `plan` and `no-plan`, with and without its network.
 The chance of being off spec is scored too. `--ablation` trains again with one part switched off at a time.
 """
 
@@ -21,8 +21,8 @@ from benchmarks.cases import backtest, folders_in, read_case, scorer, train
 from plants import forget_servers
 
 ABLATIONS = {
-    "no autoencoder": {"search": {"features": ["raw"]}},
-    "no Gaussian process": {"base": {"analogues": False}},
+    "no encoder": {"search": {"features": ["named", "raw"]}},
+    "no Gaussian process or analogues": {"base": {"analogues": False}},
     "no adaptation": {"base": {"adaptation": 0}},
     "no linear model": {"base": {"linear": False}},
     "network alone": {"base": {"linear": False, "analogues": False}},
@@ -49,22 +49,24 @@ def off_spec_scores(table, records, limits):
     return {"brier": own / min(baselines), "off_spec_bias": bias, "any_time_bias": at_all.iloc[0] - at_all.iloc[1]}
 
 
-def without_network(folder, work):
-    """The model just registered, with its network's correction switched off."""
+def without_network(folder, work, no_plan):
+    """The model just registered, with its network's weights set to zero."""
     from plantcast import open_model
 
     model = open_model(work / "plant.yaml", folder.name, "challenger")
-    model.forecaster.network.correction_weight[:] = 0
-    return model.backtest(work / "origins.txt").table
+    model.forecaster.network.blend_weights[:] = 0
+    return model.backtest(work / "origins.txt", no_plan=no_plan).table
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="*", default=[0])
+    parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--ablation", action="store_true")
+    parser.add_argument("--only", nargs="*", help="the names of some cases")
     options = parser.parse_args()
-    folders, scores = folders_in(options.cases), scorer(options.cases, "score")
+    folders = [each for each in folders_in(options.cases) if not options.only or each.name in options.only]
+    scores = scorer(options.cases, "score")
 
     runs = {f"seed {seed}": {"seed": seed} if seed else {} for seed in options.seeds}
     rows = []
@@ -77,11 +79,11 @@ def main():
                 records, limits = with_specs(folder)
                 specs = {"tags": {tag: {"spec": [None, limit]} for tag, limit in limits.items()}}
                 case, seconds = train(folder, work, keys | specs)
-                on_plan = "plan" in case["tracks"]
-                track = "no-plan" if "no-plan" in case["tracks"] else "no plan, on the plan track's other cases"
-                forecasts = {(track, label): backtest(work, "--no-plan")}
-                forecasts |= {("plan", label): backtest(work)} if on_plan else {}
-                forecasts |= {("plan", "no network"): without_network(folder, work)} if on_plan and not keys else {}
+                forecasts = {}
+                for track in (each for each in case["tracks"] if each != "soft"):
+                    forecasts[track, label] = backtest(work, *["--no-plan"] * (track == "no-plan"))
+                    if label in runs:
+                        forecasts[track, f"{label}, no network"] = without_network(folder, work, track == "no-plan")
                 for (track, run), table in forecasts.items():
                     names = {"track": track, "run": run, "case": folder.name, "seconds": seconds}
                     rows.append(names | scores.score(folder, table) | off_spec_scores(table, records, limits))
@@ -99,7 +101,9 @@ def main():
         ):
             table = results.pivot_table(measure, "run", "case", sort=False)
             if measure.startswith("relative"):
-                table["geometric mean"] = np.exp(np.log(table).mean(axis=1))
+                logs = np.log(table)
+                table["real plants"] = np.exp(logs.loc[:, ~logs.columns.str.endswith("_sim")].mean(axis=1))
+                table["geometric mean"] = np.exp(logs.mean(axis=1))
             else:
                 table["mean"] = table.mean(axis=1)
             print(f"\n{track}: {measure}\n{table.round(0 if measure == 'seconds' else 3).to_string(index_names=False)}")

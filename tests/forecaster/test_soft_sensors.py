@@ -95,7 +95,10 @@ def test_it_goes_on_through_a_lab_outage_with_a_wider_interval():
 
 def test_a_longer_forecast_starts_from_the_estimate():
     model = train(RECORDS[:FITTED], **KEYS | {"horizon": 6, "controls": []}, tags=TAGS)
-    assert model.forecaster.model.ensemble.sensors[0] and relative_error(estimates(RECORDS, model=model)[::6]) < 0.45
+    assert (
+        model.forecaster.model.ensemble.targets[0].sensor
+        and relative_error(estimates(RECORDS, model=model)[::6]) < 0.45
+    )
 
 
 def test_it_takes_no_plan_and_has_a_report():

@@ -11,21 +11,38 @@ from plantcast.config import BaseSettings
 from plantcast.models.component import predict_blocks
 from plantcast.models.ensemble import MEMBERS
 from plantcast.models.gp_kernel import INITIAL_TIME_SCALES, Covariance
-from plantcast.training.preprocessing import choose_cleaning
+from plantcast.models.linear.adaptive import AdaptiveLinear
+from plantcast.training.preprocessing import split_table
 from plantcast.utils.state import state_from_bytes, state_to_bytes
 from plants import fit, forecast, make_area, make_table, saved_and_loaded, tank
 
 BUDGET, PURITY = 300, 1
 
 
+def plant(rows=900):
+    """Each member has something to find in `purity`: it is the valve's opening times a slow cycle."""
+    records = tank(rows)
+    records["valve"] = np.resize(records["valve"].iloc[:35], rows)
+    records["purity"] = records["valve"] * (2 + 0.05 * np.sin(np.arange(rows) / 50)) + np.random.default_rng(1).normal(
+        0, 0.3, rows
+    )
+    return records
+
+
+def dataset_of(records, **keys):
+    area = make_area(cleaning={"outlier_z": "off", "smoothing": 1}, **keys)
+    return split_table(make_table(records, area), area)
+
+
 @pytest.fixture(scope="module")
 def dataset():
-    return choose_cleaning(make_table(tank()), make_area())
+    return dataset_of(plant())
 
 
-@pytest.fixture(scope="module", params=MEMBERS, ids=lambda kind: kind.kind)
+@pytest.fixture(scope="module", params=[AdaptiveLinear, *MEMBERS], ids=lambda kind: kind.__name__)
 def member(request, dataset):
-    return request.param.fit(dataset.data, PURITY, dataset.origins(dataset.split.train), BaseSettings(), BUDGET)[0]
+    fitted = request.param.fit(dataset.data, PURITY, dataset.origins(dataset.split.train), BaseSettings(), BUDGET)
+    return fitted[0] if request.param is AdaptiveLinear else fitted[-1][0]
 
 
 def test_it_keeps_to_its_budget_and_beats_persistence(member, dataset):
@@ -65,7 +82,10 @@ class SineOfPlan:
     @classmethod
     def fit(cls, data, target, origins, settings, budget):
         member = cls(np.polyfit(cls.sine(data, origins), data.labels[origins, target], 1))
-        return member, partial(predict_blocks, member, data, target)
+        return [(member, partial(predict_blocks, member, data, target))]
+
+    def reads(self, data):
+        return data.given
 
     def predict(self, data, target, start, origins):
         return np.polyval(self.weights, self.sine(data, origins[:, None] + np.arange(1, data.schema.horizon + 1)))
@@ -84,7 +104,7 @@ def test_a_member_that_is_added_to_the_list_is_fitted_blended_and_stored(monkeyp
     records["level"] = np.sin(3 * (records["valve"] - records["valve"].mean()) / records["valve"].std())
     trained, _ = fit(records, targets=["level"], base={"analogues": False}, search={"trials": 1})
     loaded = saved_and_loaded(trained, tmp_path)
-    assert [member.kind for member, _ in loaded.model.ensemble.others[0]] == ["sine"]
+    assert "sine" in [member.kind for member in loaded.model.ensemble.targets[0].others]
     assert forecast(loaded, records).table.equals(forecast(trained, records).table)
 
 

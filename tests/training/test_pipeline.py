@@ -5,7 +5,7 @@ import pytest
 from plantcast.config import BaseSettings
 from plantcast.errors import DataError
 from plantcast.evaluation.scores import coverage, errors_by, overall_relative_mae
-from plantcast.models.ensemble import fit_ensemble
+from plantcast.models.ensemble_fitting import fit_ensemble
 from plantcast.training.preprocessing import choose_cleaning
 from plants import backtest, fit, forecast, make_area, make_table, tank, train
 
@@ -91,7 +91,7 @@ def test_validation_turns_outlier_removal_on_for_spiky_records_only():
 def base_error(records, **settings):
     area = make_area(targets=["level"], cleaning={"outlier_z": "off", "smoothing": 1})
     dataset = choose_cleaning(make_table(records, area), area)
-    base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), BaseSettings(**settings)).ensemble
+    base = fit_ensemble(dataset.data, dataset.origins(dataset.split.train), BaseSettings(**settings))
     origins = dataset.sampled_origins(dataset.split.test)
     forecasts = base.predict(dataset.data, origins)
     return np.abs(forecasts.values - dataset.data.labels_after(origins)).mean(), forecasts.error_scale.mean()
@@ -117,8 +117,8 @@ def test_without_its_parts_the_base_holds_the_present_level():
     dataset = choose_cleaning(make_table(tank()), make_area())
     origins = dataset.origins(dataset.split.train)
     fitted = fit_ensemble(dataset.data, origins, BaseSettings(linear=False, analogues=False))
-    assert fitted.ensemble.n_parameters == 0
-    assert (fitted.out_of_fold == dataset.data.inputs[origins, None, :2]).all()
+    assert fitted.n_parameters == 0
+    assert (fitted.predict(dataset.data, origins).values == dataset.data.inputs[origins, None, :2]).all()
 
 
 def test_a_leading_tag_is_found_among_hundreds():

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import optuna
 import pytest
@@ -14,8 +12,8 @@ from plantcast.training import space
 from plantcast.training.pipeline import open_trainer
 from plantcast.training.preprocessing import choose_cleaning
 from plantcast.training.pretraining import fit_autoencoder
-from plantcast.training.search import find_best_trial, in_threads
-from plants import make_area, make_table, tank
+from plantcast.training.search import Reports, find_best_trial, in_threads
+from plants import LIGHT, forecast, make_area, make_table, saved_and_loaded, tank, train
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +32,7 @@ def validation_score(trainer, model):
 def run_search(trainer, trials=None, **keys):
     trials = [] if trials is None else trials
     with in_threads(trainer) as launch:
-        return find_best_trial(trainer, make_area(**keys), None, launch, trials.append), trials
+        return find_best_trial(trainer, make_area(**keys), None, launch, Reports(lambda _: None, trials.append)), trials
 
 
 @settings(max_examples=15)
@@ -72,20 +70,59 @@ def test_the_search_trains_the_asked_trials_and_every_family_and_keeps_the_best(
     assert {each.architecture.family for each in trials} == {"lstm", "cnn-lstm", "tcn-lstm"}
     assert all(each.trained.model.network.n_parameters >= 3000 for each in trials)
     assert all(each.trained.model.n_parameters <= 20_000 for each in trials)
-    assert winner.trained.curve.best == min(each.trained.curve.best for each in trials)
+    assert winner.number == min(trials, key=lambda each: each.rank).number
 
 
-@pytest.mark.parametrize(("error_left", "share"), [(0.95, 0.5), (0.7, 0.75), (0.3, 1.0)])
-def test_the_winner_keeps_its_whole_correction_only_after_a_large_win(trainer, error_left, share):
+def test_only_the_best_trials_train_longer_and_each_is_recorded_once(trainer):
     def launch(spec):
-        trained = spec.train(trainer)
-        network = replace(trained.model.network, correction_weight=np.array([1.0, 0.5]))
-        trained.curve.validation[:] = [error_left * trainer.base_score]
-        return lambda: trained._replace(model=replace(trained.model, network=network))
+        trained = spec._replace(recipe=make_area().recipe).train(trainer)
+        score = trainer.base_score * (0.9 - 0.1 * spec.number) / (1 + spec.rung)
+        return lambda: trained._replace(score=score, epochs=spec.recipe.epochs)
 
-    best = find_best_trial(trainer, make_area(search={"trials": 1}), None, launch, print)
-    assert best.trained.model.network.correction_weight.tolist() == pytest.approx([share, share / 2])
-    assert best.score == pytest.approx(validation_score(trainer, best.trained.model), rel=1e-4)
+    runs, records, area = [], [], make_area(search={"trials": 4}, recipe={"epochs": 32})
+    best = find_best_trial(trainer, area, None, launch, Reports(runs.append, records.append))
+    assert [(each.number, each.trained.epochs) for each in runs] == [
+        (0, 2),
+        (1, 2),
+        (2, 2),
+        (3, 2),
+        (3, 8),
+        (2, 8),
+        (3, 32),
+    ]
+    assert sorted((each.number, each.rung) for each in records) == [(0, 0), (1, 0), (2, 1), (3, 2)]
+    assert best.number == 3
+
+
+def saturating_tank(rows=1500):
+    """Its outflow goes with the root of its level, and it overflows."""
+    valve, level = np.repeat(np.random.default_rng(0).uniform(0, 100, rows // 12), 12), np.ones(rows)
+    for row in range(1, rows):
+        level[row] = np.clip(level[row - 1] + 0.0002 * valve[row - 1] ** 2 - 0.3 * level[row - 1] ** 0.5, 0.01, 8)
+    return tank(rows).assign(valve=valve, level=level)[["level", "valve"]]
+
+
+def test_a_network_takes_the_weight_on_a_nonlinear_plant():
+    keys = LIGHT | {"recipe": {"epochs": 6}, "network": {"units": [28], "history": 8}, "horizon": 12}
+    model = train(saturating_tank(), **keys)
+    assert model.summary.metrics["network_weight"] >= 0.8
+    assert model.scores["test_relative_mae"] < 0.6 * model.scores["test_relative_mae_base"]
+
+
+def test_a_network_that_adds_nothing_gets_no_weight_and_is_still_counted():
+    model = train(tank(), **LIGHT, search={"trials": 1})
+    assert model.summary.metrics["network_weight"] == 0
+    assert model.scores["test_relative_mae"] == model.scores["test_relative_mae_base"]
+    assert model.summary.metrics["parameters"] > model.forecaster.network.n_parameters >= 3000
+
+
+@pytest.mark.parametrize("features", ["named", "predictive", "pca"])
+def test_each_kind_of_input_is_refitted_and_stored(features, tmp_path):
+    model = train(records := tank(400), **LIGHT, search={"trials": 1, "features": features})
+    model.forecaster.network.blend_weights[:] = 1
+    loaded = saved_and_loaded(model.forecaster, tmp_path)
+    assert (loaded.network.architecture.features, bool(loaded.network.encoder)) == (features, features != "named")
+    assert forecast(loaded, records).table.equals(forecast(model.forecaster, records).table)
 
 
 def test_a_seed_gives_one_model_on_any_number_of_cores(trainer, monkeypatch):
@@ -103,7 +140,12 @@ def test_the_kept_weights_are_the_best_epochs_not_the_last(trainer, anchored):
     recipe = Recipe(epochs=200, patience=2, learning_rate=0.05, samples_per_epoch=128, average_weights=anchored)
     trained = trainer.train(Architecture(units=(12,), history=8, anchored=anchored), recipe, seed=0)
     assert len(trained.curve.validation) == trained.curve.best_epoch + 2
-    assert validation_score(trainer, trained.model) == pytest.approx(trained.curve.best, rel=1e-4)
+    assert validation_score(trainer, trained.model) == pytest.approx(trained.score, rel=1e-4)
+    assert trained.curve.best == min(trained.curve.validation)
+    if anchored:
+        assert trainer.dataset.scorer.score(trainer._alone(trained.network)) == pytest.approx(
+            trained.curve.best, rel=1e-4
+        )
 
 
 def test_a_pruned_trial_stops(trainer):

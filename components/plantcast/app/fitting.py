@@ -1,4 +1,4 @@
-"""Training or evaluating a model in this process, with no store."""
+"""Training a model in this process, with no store."""
 
 import logging
 import sys
@@ -11,11 +11,6 @@ from typing import Any
 
 import pandas as pd
 
-from .. import app
-from ..comparison.options import Options
-from ..comparison.results import Evaluation
-from ..comparison.rivals import open_rivals
-from ..comparison.rolling import evaluate_rolling
 from ..config import Area
 from ..config.loader import resolve_area
 from ..config.records import Reading, Sources, as_sources
@@ -26,7 +21,6 @@ from ..data.sources import read_sources
 from ..errors import ConfigError
 from ..training import pipeline
 from ..training.tracker import Tracker
-from .areas import open_area
 from .model import Model, Time
 
 _TRAINING_LOGGERS = ("lightning_fabric", "optuna", "pytorch_lightning")
@@ -39,8 +33,8 @@ class _Source(Section):
 
 def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, progress: bool) -> Model:
     """`records` is a DataFrame, or whatever the key `source` takes. `keys` are an area's."""
-    job, read = _open_job("fit", records, keys, trials, progress)
-    with _quiet_libraries():
+    job, read = job_without_store("fit", records, keys, trials, progress)
+    with quiet_libraries():
         result = pipeline.train(job, pipeline.read_and_validate(job, None if until is None else str(until), read))
     assert result.forecaster
     return Model(
@@ -48,32 +42,7 @@ def fit(records: Any, keys: dict[str, Any], trials: int | None, until: Time, pro
     )
 
 
-def evaluate(
-    records: Any,
-    area: str | None,
-    keys: dict[str, Any],
-    trials: int | None,
-    until: Time,
-    progress: bool,
-    given: dict[str, Any],
-    rivals: Any,
-) -> Evaluation:
-    """`records` may be a plant file, whose evaluation is logged to MLflow."""
-    is_plant_file = isinstance(records, str | Path) and str(records).lower().endswith((".yaml", ".yml"))
-    if keys if is_plant_file else area:
-        raise ConfigError("Give either a plant file and `area=`, or records and their keys, such as `targets=`.")
-    options, cutoff = validated(Options, given), None if until is None else str(until)
-    opened = open_rivals([rivals] if isinstance(rivals, str) or callable(rivals) else rivals)
-    with _quiet_libraries():
-        if is_plant_file:
-            return app.evaluating.evaluate_area(
-                open_area(records, area, trials), cutoff, options, opened, pipeline.Runner()
-            )
-        job, read = _open_job("evaluate", records, keys, trials, progress)
-        return evaluate_rolling(job, pipeline.read_and_validate(job, cutoff, read), options, opened)
-
-
-def _open_job(
+def job_without_store(
     name: str, records: Any, keys: dict[str, Any], trials: int | None, progress: bool
 ) -> tuple[pipeline.Job, Records]:
     if "source" in keys or not isinstance(records, pd.DataFrame | str | Path | list | dict):
@@ -105,7 +74,7 @@ def _read(records: Any, keys: dict[str, Any], reading: Reading) -> Records:
 
 
 @contextmanager
-def _quiet_libraries() -> Iterator[None]:
+def quiet_libraries() -> Iterator[None]:
     """Lightning and Optuna would print several lines for each trial."""
     with ExitStack() as restore, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric|great_expectations")

@@ -183,7 +183,7 @@ class Model:
         feedback = [tag for tag, stats in self.forecaster.controls.items() if stats.feedback and not no_plan]
         if feedback:
             notes.append(
-                f"The recorded future of {listing(feedback)} answers the plant, so the scores may flatter. Try `no_plan=True`."
+                f"The recorded future of {listing(feedback)} answers the plant, which flatters. Try `no_plan=True`."
             )
         return (
             Forecast(table, notes)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -87,7 +87,7 @@ class Evaluation:
         names, lines = self.table["model"].tolist(), []
         for name in names:
             steps, folds = (table[table["model"] == name] for table in (self.by_step, self.by_fold))
-            style = {"color": colours[name], "linewidth": 2.4 if name == OURS else 1.3}
+            style: dict[str, Any] = {"color": colours[name], "linewidth": 2.4 if name == OURS else 1.3}
             by_step.plot(steps["step"], steps["skill"], marker="." if len(steps) < 13 else "", **style)
             lines += by_fold.plot(folds["fold"], folds["relative_mae"], marker="o", **style)
         # A rival that is far off must not flatten the others.

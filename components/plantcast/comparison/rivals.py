@@ -125,7 +125,7 @@ def _opened(wanted: Any) -> tuple[str, Any]:
     place, _, name = wanted.rpartition(":")
     if not place:
         raise ConfigError(
-            f"There is no rival '{wanted}'. {suggest(wanted, (*ALWAYS, *OPTIONAL))} Your own is named as FILE.py:FUNCTION."
+            f"There is no rival '{wanted}'. {suggest(wanted, (*ALWAYS, *OPTIONAL))} Name yours as FILE.py:FUNCTION."
         )
     try:
         function = (

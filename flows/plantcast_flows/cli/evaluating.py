@@ -60,9 +60,8 @@ def evaluate(
             write_csv(
                 pd.concat({name: each.table for name, each in results.items()}, names=["area"]).reset_index(0), out
             )
-        say(
-            f"Wrote {', '.join(str(path) for path in (*map(plots.get, results), out) if path)}. `plantcast ui` shows the runs."
-        )
+        written = ", ".join(str(path) for path in (*map(plots.get, results), out) if path)
+        say(f"Wrote {written}. `plantcast ui` shows the runs.")
     if not state.is_completed():
         raise typer.Exit(1)
 

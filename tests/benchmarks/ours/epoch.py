@@ -14,7 +14,7 @@ from plantcast.config.loader import load_plant
 from plantcast.config.presets import PRESETS
 from plantcast.data.splits import Split
 from plantcast.data.table import read_area
-from plantcast.models.network import Windows, network_columns
+from plantcast.models.network import Windows
 from plantcast.training.allocator import keep_freed_memory
 from plantcast.training.dataset import Dataset
 from plantcast.training.preprocessing import split_table
@@ -61,7 +61,7 @@ def _training_only(dataset: Dataset) -> Dataset:
 def _windows(dataset: Dataset, network: Architecture) -> tuple[np.ndarray, np.ndarray]:
     """The peers' losses have no mask, so their labels are filled."""
     data, origins = dataset.data, dataset.origins(dataset.split.train)
-    batch = Windows(data, network_columns(data, None), origins, network.history, None)[:]
+    batch = Windows(data, np.ascontiguousarray(data.inputs), origins, network.history, None)[:]
     sequences = np.pad(batch.past, [(0, 0), (0, _HORIZON), (0, 0)])
     sequences[:, network.history :, dataset.schema.planned_columns] = batch.plan
     return sequences, np.nan_to_num(batch.labels)
