@@ -22,7 +22,7 @@ def tiny_chronos(tmp_path_factory):
     forecasting = {"context_length": 1024, "output_patch_size": 16, "input_patch_size": 16, "input_patch_stride": 16}
     sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
     config = Chronos2CoreConfig(
-        **sizes, chronos_config=forecasting | {"quantiles": [each / 10 for each in range(1, 10)]}
+        **sizes, chronos_config=forecasting | {"use_reg_token": True, "quantiles": [each / 10 for each in range(1, 10)]}
     )
     Chronos2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("chronos"))
     return folder
@@ -75,6 +75,15 @@ def test_later_records_change_no_earlier_forecast():
     tables = (plantcast.evaluate(each, folds=1, no_plan=True, **SMALL).forecasts for each in (RECORDS, changed))
     first, second = (table.loc[table["origin"] < RECORDS.index[620], ["model", "forecast"]] for table in tables)
     pd.testing.assert_frame_equal(first.reset_index(drop=True), second.reset_index(drop=True))
+
+
+def test_a_fold_in_a_shutdown_and_a_target_that_stands_still_do_not_spoil_the_verdict():
+    records = RECORDS.assign(purity=RECORDS["purity"].where(np.arange(700) < 480, 90))
+    keys = {"targets": ["level", "purity"], "exclude": [[str(each) for each in RECORDS.index[[585, 699]]]]}
+    evaluation = plantcast.evaluate(records, folds=2, **SMALL | keys)
+    assert evaluation.by_fold["fold"].unique().tolist() == [1]
+    assert evaluation.table.set_index("model")["verdict"]["persistence"] == "Plantcast is better"
+    assert "purity" in evaluation.notes[-1]
 
 
 def test_seasonal_naive_finds_its_period_and_a_soft_sensor_can_be_evaluated():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from plantcast.config import BaseSettings
 from plantcast.models.blend import Blend
 from plantcast.models.ensemble_fitting import fit_ensemble
+from plantcast.models.level import RecentMedian
 from plantcast.models.medians import WINDOWS, _running_medians
 from plantcast.training.preprocessing import split_table
 from plantcast.training.selection import fit_base
@@ -36,7 +37,10 @@ def fitted(dataset):
 @given(st.lists(st.one_of(st.just(np.nan), st.integers(-3, 3)), min_size=1, max_size=60), st.integers(0, 5))
 def test_running_medians_are_those_of_the_known_measurements(values, delay):
     labels, levels = np.array(values, np.float32), np.full(len(values), 9, np.float32)
-    expected = [pd.Series(labels).shift(delay).rolling(each, min_periods=1).median().fillna(9) for each in WINDOWS]
+    known = pd.Series(labels).shift(delay)
+    expected = [
+        (known.fillna(9) if each <= 7 else known).rolling(each, min_periods=1).median().fillna(9) for each in WINDOWS
+    ]
     np.testing.assert_array_equal(_running_medians(labels, levels, delay, np.array(WINDOWS)), expected)
 
 
@@ -57,6 +61,12 @@ def test_the_weight_moves_from_a_member_that_has_begun_to_fail():
     blend = Blend.fit(errors * [1, 0.3], 6)
     assert blend.weights[:, 1].min() > 0.8
     assert blend.adapted(errors[:30] * [1, 5], np.arange(30), 6)[:, 1].max() < 0.4
+
+
+def test_steps_that_a_lab_never_measured_get_the_weights_of_the_others():
+    errors = np.random.default_rng(0).normal(size=(200, 4, 3)) * [1, 5, 9]
+    errors[:, :3] = np.nan
+    assert Blend.fit(errors, 4).weights[:, 0].min() > 0.8
 
 
 def test_a_cycle_that_is_not_a_day_is_found():
@@ -84,7 +94,7 @@ def test_a_member_that_reads_no_plan_does_not_dilute_a_controls_effect():
     records["level"] = 500 + 2 * records["valve"] + np.random.default_rng(1).standard_t(2, 1500)
     data = (dataset := dataset_of(records)).data
     (model,) = fit_ensemble(data, dataset.origins(dataset.split.train), BaseSettings(analogues=False)).targets
-    assert "recent_median" in [member.kind for member in model.others]
+    model = replace(model, others=(RecentMedian(1), RecentMedian(15)))
     moved, origin = data.inputs.copy(order="F"), np.array([1450])
     moved[1451:, data.given] += 0.5
     both = [model.member_forecasts(each, 0, origin)[0] for each in (replace(data, inputs=moved), data)]

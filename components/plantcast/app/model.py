@@ -172,7 +172,7 @@ class Model:
             stored = stored_test_forecasts(self.forecaster, self.summary, no_plan)
             columns = [*FORECAST_COLUMNS, *probability_columns(self.schema)]
             forecasts = Forecast(stored.assign(status=OK)[columns], [_STORED_NOTE])
-            return forecasts.with_measurements(measurements_in(stored), self.schema).with_scoring(lambda: stored)
+            return forecasts.with_measurements(measurements_in(stored), self.schema).with_scoring(stored.copy)
         table, notes = backtest(self.forecaster, values, times, () if no_plan else self.schema.planned, allow_fitted)
         if self.edits.keys:
             table, notes = with_status(table, "train_again"), [*notes, self.edits.sentence()]

@@ -70,8 +70,7 @@ class Evaluation:
         ]
         if self.withheld:
             notes.append(f"No model was given the future of {listing(self.withheld)}.")
-        scored = self.by_target.dropna(subset="relative_mae")["tag"].unique()
-        if unscored := [tag for tag in self.schema.targets if tag not in scored]:
+        if unscored := [tag for tag in self.schema.targets if tag not in self._scored_tags]:
             notes.append(f"Not in the scores, as it was not measured or never moved: {listing(unscored)}.")
         return notes
 
@@ -102,10 +101,14 @@ class Evaluation:
     def _by_model(self) -> dict[str, pd.DataFrame]:
         return {str(name): rows for name, rows in self.forecasts.groupby("model", sort=False)}
 
+    @cached_property
+    def _scored_tags(self) -> set[str]:
+        return set(self.by_target.dropna(subset="relative_mae")["tag"])
+
     def _test(self, name: str) -> tuple[float, str]:
         """Diebold and Mariano's test, two-sided, on the gate's blocks of origins."""
         both = self._by_model[OURS].assign(rival=self._by_model[name]["forecast"].to_numpy())
-        blocks = block_errors(both, "rival", self.schema.grid.length)
+        blocks = block_errors(both[both["tag"].isin(self._scored_tags)], "rival", self.schema.grid.length)
         if len(blocks.own) < MIN_BLOCKS:
             return np.nan, "too few origins to tell"
         gains = blocks.gains.mean(axis=1).to_numpy()

@@ -40,11 +40,13 @@ def evaluate_rolling(job: Job, table: AreaTable, options: Options, rivals: Mappi
         name = f"fold {number}/{options.folds}"
         job.tracker.progress(name, f"training on the {first:,} steps before {table.values.index[first]}")
         scored, given = job.runner.step(evaluate_fold, job, table, range(first, stop), options, rivals, seconds)
-        parts.append(scored.assign(fold=number))
+        parts += [scored.assign(fold=number)] * bool(len(scored))
         withheld |= set(schema.planned) - set(given)
-    forecasts = pd.concat(parts, ignore_index=True)[["model", *_COLUMNS]].dropna(subset=["actual", "persistence"])
-    if not len(forecasts):
+    if not parts:
         raise DataError("No target was measured in the folds while the unit ran. Give a larger `share=`, or `until=`.")
+    forecasts = pd.concat(parts, ignore_index=True)[["model", *_COLUMNS]]
+    if forecasts["actual"].equals(forecasts["persistence"]):
+        raise DataError("No target moves in the folds, so no model can beat persistence. Give a larger `share=`.")
     return Evaluation(forecasts, schema, seconds.to_dict(), [tag for tag in schema.planned if tag in withheld])
 
 
@@ -60,14 +62,17 @@ def evaluate_fold(
     assert forecaster
     screened = forecaster.guard.screen(table.values)
     outcomes = Outcomes(screened.measurements, forecaster.model.preprocessor)
-    origins = np.arange(rows.start, min(rows.stop, len(table.values) - schema.horizon))
+    # Results that were still at the lab when the fold began have been trained on.
+    origins = np.arange(
+        rows.start + schema.delays[: len(schema.outputs)].max(), min(rows.stop, len(table.values) - schema.horizon)
+    )
     so_far = np.r_[0, np.cumsum(~np.isnan(outcomes.actual).all(axis=1))]
     is_scored = so_far[origins + schema.horizon + 1] > so_far[origins + schema.lead_steps[0]]
     origins = origins[is_scored & schema.measured(table.values.to_numpy()[origins])]
     origins = stratified_sample(origins, -(-options.origins // options.folds))
     given = () if options.no_plan else dataset.exogenous
     if not len(origins):
-        return pd.DataFrame(columns=["model", *_COLUMNS]), given
+        return pd.DataFrame(), given
     own = outcomes.score(whole := forecaster.predict(screened, origins, given))
     seconds[OURS] += time.perf_counter() - started
 
@@ -76,13 +81,16 @@ def evaluate_fold(
         own.assign(model="persistence", forecast=own["persistence"], lower=np.nan, upper=np.nan),
     ]
     fold, kept = Fold(dataset, screened.inputs, origins, given), whole.index.get_indexer(own.index)
+    bounds = schema.in_plant_units(forecaster.guard.bounds(outcomes.persistence[origins]))[:, :, None]  # as for our own
     for name, rival in rivals.items():
         started = time.perf_counter()
-        values = dict(zip(("forecast", "lower", "upper"), rival(fold, job.area.interval), strict=False))
+        values = dict(
+            zip(("forecast", "lower", "upper"), np.clip(rival(fold, job.area.interval), *bounds), strict=False)
+        )
         seconds[name] += time.perf_counter() - started
         parts.append(
             own.assign(model=name, lower=np.nan, upper=np.nan).assign(
                 **{key: each.ravel()[kept] for key, each in values.items()}
             )
         )
-    return pd.concat(parts), given
+    return pd.concat(parts).dropna(subset=["actual", "persistence"]), given

@@ -37,13 +37,17 @@ class Recipe(Section):
     """
 
     optimizer: Literal["soap", "adamw", "rmsprop"] = "soap"
-    learning_rate: Positive = 0.02
+    learning_rate: Positive | None = None
     loss: Literal["mae", "rmse"] = "mae"
     batch: Count = 48
     epochs: Count = 48
     patience: Count | None = None
     samples_per_epoch: Count | None = 3072
     average_weights: bool = True
+
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or (0.02 if self.optimizer == "soap" and self.patience is None else 0.005)
 
 
 class AutoencoderSettings(Section):
@@ -84,7 +88,7 @@ class Architecture(Section):
     kernel: Annotated[int, Field(ge=1, le=200)] = 3
     features: Features = "raw"
     anchored: bool = True
-    levels: bool = True  # whether it reads levels beside the changes
+    levels: bool = True  # whether it reads levels, and not just changes
     increments: bool = False  # whether its outputs are summed over the steps
     clock: bool = False  # whether it reads the time of day
 

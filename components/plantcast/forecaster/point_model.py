@@ -38,7 +38,7 @@ class PointModel:
         rows = max(
             self.network.architecture.history if self.network else 0, self.ensemble.history if self.ensemble else 0
         )
-        return rows + int(schema.delays.max()) + schema.horizon * bool(self._applied)
+        return rows + 2 * int(schema.delays.max()) + schema.horizon * bool(self._applied)
 
     def shares(self) -> np.ndarray:
         """[columns]: the largest share of a target's linear terms that each one makes; 1 without an ensemble."""
@@ -52,6 +52,8 @@ class PointModel:
         for sensor, _ in filter(None, (each.sensor for each in targets)):
             sizes = np.square(sensor.weights.cumsum(axis=1)).mean(axis=1) + 0.01 * sensor.relevance**2
             shares[sensor.columns] = np.maximum(shares[sensor.columns], sizes / max(sizes.sum(), 1e-30))
+        if isinstance(network := self.network, AnchoredNetwork) and network.architecture.features != "named":
+            shares = np.maximum(shares, network.blend_weights.max() / len(shares))  # it reads them all
         return shares
 
     def direct_inputs(self, data: ModelInputs) -> tuple[ModelInputs, np.ndarray | None]:

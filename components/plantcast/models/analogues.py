@@ -122,7 +122,7 @@ def _forecasts(
         for row in range(size):
             distances[row] = (distances[row] + 1e-6) * (1 + (size - row) / MEMORY)
         farthest = np.partition(distances, count)[count]
-        nearest = np.flatnonzero(distances <= farthest)[-count:]
+        nearest = np.concatenate((np.flatnonzero(distances == farthest), np.flatnonzero(distances < farthest)))[-count:]
         weights = 1.001 - distances[nearest] / farthest
         weights /= weights.sum()
         for step, shift in enumerate(shifts):

@@ -20,19 +20,21 @@ class AnchoredNetwork(Network):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self._columns * (1 + self.architecture.levels) + 1 + 2 * self.architecture.clock, self.widths.targets
+        extra = self._planned.stop * self.architecture.levels + 2 * self.architecture.clock + 1
+        return self._columns + extra, self.widths.targets
 
     @property
     def n_parameters(self) -> int:
         return super().n_parameters + self.widths.targets
 
     def sequences(self, batch: Batch) -> np.ndarray:
-        """The changes from the origin, the levels, the time of day, and a mark on the horizon."""
+        """The changes from the origin, or the named tags' and all levels; the time of day; a mark on the horizon."""
         count, history, columns = batch.past.shape
         levels = np.empty((count, history + self.widths.horizon, columns), np.float32)
         levels[:, :history], levels[:, history:] = batch.past, batch.past[:, -1:]
         levels[:, history:, self._planned] = batch.plan
-        parts = [(levels - batch.past[:, -1:]) / self.change_scale, *[levels] * self.architecture.levels]
+        changes = (levels - batch.past[:, -1:]) / self.change_scale
+        parts = [changes[..., : self._planned.stop], levels] if self.architecture.levels else [changes]
         if self.architecture.clock:
             angle = 2 * np.pi * batch.day_shares[..., None].astype(np.float32)
             parts += [np.sin(angle), np.cos(angle)]

@@ -12,6 +12,7 @@ KNOTS = 3
 UPDATE, STRIDE, RECENT = 16, 4, 128
 _RECENT_SHARE, _FADING_ROWS = 0.5, 64
 _SHRINKAGE = 0.01  # towards equal shares among members that err alike
+_POOLED = 0.1
 _ERROR_FLOOR = 0.3  # of the typical error: under it, errors count by their square
 
 
@@ -28,6 +29,7 @@ class Blend(NamedTuple):
         weights = np.eye(errors.shape[2])[[0] * shares.shape[1]]
         for _ in range(6):
             gram = _gram(errors, shares @ weights, shares, typical, np.full(len(errors), 1 / len(errors)))
+            gram += _POOLED * gram.mean(axis=0) * ~gram.any(axis=(1, 2), keepdims=True)  # a knot with no measurement
             weights = _solve(gram)
         return cls(weights, gram, typical)
 

@@ -57,7 +57,7 @@ def _fit_target(
     if not (candidates or soft):
         return model
 
-    sample = _sample_runs(data, origins)
+    sample = _sample_runs(data, origins, is_dense := usual_gap(data, target, stop) <= 1)
     forecast, actual = linear_out_of_fold(sample), data.labels_after(sample)[..., target]
     if soft:
         first_step = soft[1](sample) + linear.first_step_ahead(data, sample, linear.weights)
@@ -70,7 +70,9 @@ def _fit_target(
         for member, out_of_fold in candidates
     ]
     model = replace(model, others=tuple(member for member, _ in candidates))
-    return _with_blend(model, data, target, sample, side_by_side(forecast, others), bool(settings.adaptation))
+    return _with_blend(
+        model, data, target, sample, side_by_side(forecast, others), bool(settings.adaptation and is_dense)
+    )
 
 
 def _with_blend(
@@ -91,9 +93,11 @@ def _with_blend(
     )
 
 
-def _sample_runs(data: ModelInputs, origins: np.ndarray) -> np.ndarray:
+def _sample_runs(data: ModelInputs, origins: np.ndarray, is_dense: bool) -> np.ndarray:
     """Each block costs an adaptation, so a long history is sampled in runs of whole blocks."""
     runs = data.step_numbers[origins] // _RUN_ROWS
     origins = origins[np.isin(runs, stratified_sample(np.unique(runs), _RUNS))]
+    if not is_dense:  # a fixed stride would lock onto the lab's schedule
+        return stratified_sample(origins, _RUNS * _RUN_ROWS // STRIDE)
     strided = origins[data.step_numbers[origins] % STRIDE == 0]
     return strided if len(strided) >= _RUN_ROWS else origins

@@ -1,4 +1,4 @@
-"""Members that forecast a recent median: the last measurement, or the level to which the target returns."""
+"""Members that forecast a recent median: the present level, or the one to which the target returns."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +33,11 @@ class RecentMedian:
         return []
 
     def predict(self, data: ModelInputs, target: int, start: int, origins: np.ndarray) -> np.ndarray:
-        return running_medians(data, target)[WINDOWS.index(self.history), origins, None].repeat(data.schema.horizon, 1)
+        # A single reading may be a spike, so the shortest is the cleaned level.
+        levels = (
+            running_medians(data, target)[WINDOWS.index(self.history)] if self.history > 1 else data.inputs[:, target]
+        )
+        return levels[origins, None].repeat(data.schema.horizon, 1)
 
     def to_state(self) -> State:
         return {"window": self.history}

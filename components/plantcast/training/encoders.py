@@ -1,5 +1,7 @@
 """The encoders that a network may read in place of the observed tags. All give as many features."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
@@ -19,7 +21,11 @@ _PREDICTION_SHARE = 0.3  # of the loss, beside the reconstruction
 
 def encoder_for(features: str, autoencoder: Encoder, dataset: Dataset, area: Area) -> Encoder:
     if features == "pca":
-        return fit_pca(dataset, autoencoder.shape.sizes[-1]).encoder
+        pca, code = fit_pca(dataset, autoencoder.shape.sizes[-1]).encoder, autoencoder.shape.sizes[-1]
+        # A code can be wider than the table, and the components cannot.
+        weights = {name: np.resize(each, (code, *each.shape[1:])) for name, each in pca.weights.items()}
+        shape = pca.shape.model_copy(update={"sizes": (pca.shape.sizes[0], code)})
+        return with_weights(replace(pca, shape=shape), weights, dataset)
     return fit_predictive_encoder(autoencoder, dataset, area) if features == "predictive" else autoencoder
 
 

@@ -105,7 +105,7 @@ class Learner(LightningModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         self._weights = [each for each in self.model.parameters() if each.requires_grad]
         self._averages = [each for each in self.averaged_model.parameters() if each.requires_grad]
-        rate = self.recipe.learning_rate
+        rate = self.recipe.rate
         if self.recipe.optimizer == "rmsprop":
             # Keras's constants; it adds its 1e-7 under the root, and torch outside.
             return torch.optim.RMSprop(self._weights, rate, alpha=0.9, eps=math.sqrt(1e-7))
@@ -120,7 +120,7 @@ class Learner(LightningModule):
             total = self.recipe.epochs * self.trainer.num_training_batches
             done = self.current_epoch * self.trainer.num_training_batches + len(self._losses)
             share = min((done + 1) / total / _WARM_UP_SHARE, (1 - done / total) / (1 - _WARM_UP_SHARE), 1)
-            optimizer.param_groups[0]["lr"] = share * self.recipe.learning_rate
+            optimizer.param_groups[0]["lr"] = share * self.recipe.rate
         loss = self._loss(batch)
         loss.backward()
         if self.recipe.optimizer != "rmsprop":

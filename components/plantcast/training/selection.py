@@ -51,7 +51,7 @@ def fit_base(
         model = ensemble.targets[target]
         options = {Choice("blend" if model.blend else "linear" if model.linear else "soft sensor"): model}
         if model.linear and settings.linear:
-            penalty, ridge = best_ridge(data, target, origins, held_out, budget)
+            penalty, ridge = best_ridge(_for_ridge(model, data), target, origins, held_out, budget)
             options |= {Choice("ridge", penalty): TargetModel(ridge)}
             may_adapt = bool(model.blend and not model.is_adaptive and settings.adaptation)
             others = map(Choice, ("linear", "persistence", *["adaptive blend"] * may_adapt))
@@ -67,11 +67,19 @@ def fit_base(
     return Base(Ensemble(models), choices, np.stack(forecasts, axis=-1).astype(np.float32))
 
 
+def _for_ridge(model: TargetModel, data: ModelInputs) -> ModelInputs:
+    """Ridge prunes nothing, so it is not given a control for whose effect the linear model found no evidence."""
+    assert model.linear
+    terms, schema = model.linear.features.horizon_terms, data.schema
+    acting = {schema.columns[column] for column in terms[terms[:, 3] == 0, 0]} | set(schema.known)
+    return data.given_only(acting & {schema.columns[column] for column in data.given})
+
+
 def _as_chosen(
     model: TargetModel, choice: Choice, data: ModelInputs, target: int, origins: np.ndarray, budget: int
 ) -> TargetModel:
     if choice.name == "ridge":
-        return TargetModel(ridge_models(data, target, origins, [choice.penalty], budget)[0])
+        return TargetModel(ridge_models(_for_ridge(model, data), target, origins, [choice.penalty], budget)[0])
     if choice.name == "adaptive blend":
         return replace(model, is_adaptive=bool(model.blend))
     if choice.name == "persistence":  # the linear model still gives the controls' effects, and the error scale
