@@ -26,7 +26,8 @@ def test_a_model_of_every_released_format_gives_the_forecast_it_gave(folder):
     source = next(path for path in (folder / "simulated.csv", folder.parent / "simulated.csv") if path.exists())
     records = pd.read_csv(source, index_col="time", parse_dates=True).astype(float)
     forecaster, expected = load_forecaster(folder), pd.read_csv(folder / "forecast.csv")
-    table = forecast(forecaster, records, records[list(forecaster.schema.planned)], records.index[-4]).table
+    plan = records[list(forecaster.schema.planned)] if forecaster.schema.horizon else None
+    table = forecast(forecaster, records, plan, records.index[-4]).table
     np.testing.assert_allclose(table[list(expected)], expected, rtol=1e-5)
 
 

@@ -51,7 +51,7 @@ def add_version(
 
 
 def version_scores(summary: TrainingSummary) -> dict[str, float]:
-    """The validation score is that of the model with its correction shrunk, as the test scores are."""
+    """The validation score is that of the model with its network's weights shrunk, as the test scores are."""
     shrunk = summary.metrics.get("val_relative_mae_shrunk")
     return ({"val_relative_mae": shrunk} if shrunk else {}) | headline_scores(summary.test_forecasts)
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 from chronos import Chronos2Pipeline
+from huggingface_hub import constants
 
 from ..errors import ConfigError, cause_of
 from ..utils.files import user_path
@@ -20,6 +21,8 @@ def open_chronos(folder: str) -> Rival:
     if folder and not (user_path(folder) / "config.json").is_file():
         raise ConfigError(f"{folder} is not a folder that holds Chronos-2: it has no config.json.")
     source = str(user_path(folder).absolute()) if folder else _HUB_NAME
+    # The hub's client overflows on a timeout of weeks, which is how a slow mirror is told to wait for ever.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
     try:
         return partial(_forecast, Chronos2Pipeline.from_pretrained(source, device_map="cpu", dtype=torch.float32))
     except Exception as error:

@@ -43,9 +43,9 @@ def _pairs(data: ModelInputs, target: int, origins: np.ndarray) -> lgb.Dataset:
 
 def _features(data: ModelInputs, target: int, origins: np.ndarray, step: int) -> np.ndarray:
     """The step, the time of day, each tag's level, the linear model's terms, and the plan's levels."""
-    terms, day = history_terms(data, target), data.schema.grid.steps_a_day or 1
+    terms, day = history_terms(data, target, with_medians=False), data.schema.grid.steps_a_day or 1
     parts = [np.full(len(origins), step), (data.step_numbers[origins] + step) % day, data.inputs[origins]]
-    parts += [history_values(data.inputs, terms[terms[:, 3] > 0][:_MAX_TERMS], origins)]
+    parts += [history_values(data.inputs, terms[:_MAX_TERMS], origins)]
     if step:
         ahead = horizon_terms(data.schema, target, len(data.inputs), data.given)
         parts += [horizon_values(data.inputs, ahead, origins, np.array([step]))[:, 0]]

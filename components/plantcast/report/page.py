@@ -103,6 +103,7 @@ def render(data: ReportData) -> str:
         schema=schema,
         tested=tested,
         findings=summary.findings,
+        chosen=summary.tags.get("chosen"),
         model=model,
         forecaster=context.forecaster,
         notes=outlook.notes,
@@ -190,7 +191,9 @@ def plot_search(trials: pd.DataFrame, base_error: float | None) -> Figure:
         fill = ["none" if state == "pruned" else f"C{place}" for state in rows["state"]]
         panel.scatter(rows["parameters"], rows["val_relative_mae"], facecolors=fill, edgecolors=f"C{place}")
         panel.plot([], "o", color=f"C{place}", label=escape_math(family))
-    best = trials.loc[trials["val_relative_mae"].idxmin()]
+    best = trials.sort_values(
+        [*trials.columns.intersection(["val_relative_mae", "val_relative_mae_alone"]).sort_values()]
+    ).iloc[0]
     panel.plot(best["parameters"], best["val_relative_mae"], "ko", markersize=14, fillstyle="none", label="winner")
     if base_error is not None:
         panel.axhline(base_error, color="grey", linestyle="--", label="base forecast alone")

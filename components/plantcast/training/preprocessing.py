@@ -18,7 +18,7 @@ from .ridge import fit_ridge
 _MIN_ORIGINS = 5
 _MIN_MEASUREMENTS = 20
 _TRIED_Z, _TRIED_SMOOTHING = ("off", 6.0, 3.0), (1, 3)
-_MIN_GAIN = 0.015  # of two cleanings that score alike, the lighter one stays
+_MIN_GAIN = 0.002  # of two cleanings that score alike, the lighter one stays
 
 
 def split_table(table: AreaTable, area: Area) -> Dataset:
@@ -70,8 +70,9 @@ def _cleanings(given: Cleaning) -> list[Cleaning]:
 
 
 def _ridge_score(dataset: Dataset) -> float:
+    """Without the running medians, which read past the cleaning and would hide what it does."""
     origins = dataset.scorer.origins
-    ridge = fit_ridge(dataset.data, dataset.origins(dataset.split.train), origins)
+    ridge = fit_ridge(dataset.data, dataset.origins(dataset.split.train), origins, medians=False)
     return dataset.scorer.score(ridge.predict(dataset.data, origins))
 
 

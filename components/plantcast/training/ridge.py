@@ -56,18 +56,23 @@ def ridge_estimates(
     return np.column_stack(list(map(estimate, data.labels.T[: len(data.schema.targets)])))[:, None]
 
 
-def fit_ridge(data: ModelInputs, train: np.ndarray, validation: np.ndarray) -> Ridge:
+def fit_ridge(data: ModelInputs, train: np.ndarray, validation: np.ndarray, medians: bool = True) -> Ridge:
     """Fitted on the `train` origins, with each target's penalty chosen on the `validation` origins."""
     targets = range(len(data.schema.targets))
-    return Ridge(parallel_map(lambda target: best_ridge(data, target, train, validation)[1], targets))
+    return Ridge(parallel_map(lambda target: best_ridge(data, target, train, validation, medians=medians)[1], targets))
 
 
 def best_ridge(
-    data: ModelInputs, target: int, train: np.ndarray, validation: np.ndarray, budget: int = _MAX_WEIGHTS
+    data: ModelInputs,
+    target: int,
+    train: np.ndarray,
+    validation: np.ndarray,
+    budget: int = _MAX_WEIGHTS,
+    medians: bool = True,
 ) -> tuple[float, AdaptiveLinear]:
     steps, penalties = fitted_steps(data.schema.horizon), _PENALTIES[::-1]
     actual = measured_changes(data, target, validation, steps, len(data.labels) - 1)
-    options = ridge_models(data, target, train, penalties, budget)
+    options = ridge_models(data, target, train, penalties, budget, medians)
     errors = [
         np.nansum(np.abs(each.features.changes(data, validation, steps, each.weights) - actual)) for each in options
     ]
@@ -75,11 +80,16 @@ def best_ridge(
 
 
 def ridge_models(
-    data: ModelInputs, target: int, train: np.ndarray, penalties: Sequence[float], budget: int = _MAX_WEIGHTS
+    data: ModelInputs,
+    target: int,
+    train: np.ndarray,
+    penalties: Sequence[float],
+    budget: int = _MAX_WEIGHTS,
+    medians: bool = True,
 ) -> list[AdaptiveLinear]:
     """One for each penalty. They do not adapt."""
     steps, train = fitted_steps(data.schema.horizon), stratified_sample(train, _FITTED_ORIGINS)
-    terms = select_features(data, target, train, min(budget, _MAX_WEIGHTS))
+    terms = select_features(data, target, train, min(budget, _MAX_WEIGHTS), medians)
     changes = measured_changes(data, target, train, steps, len(data.labels) - 1)
     moments, models = terms.design(data, train, steps).moments(changes, np.ones(len(steps))), []
     for share in penalties:

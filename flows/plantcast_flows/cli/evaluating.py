@@ -48,7 +48,9 @@ def evaluate(
         "evaluate", "evaluate", str(plant_file.absolute()), list(plots), until, trials, rivals, options
     )
     for name, evaluation in results.items():
-        table = evaluation.table.assign(seconds=evaluation.table["seconds"].round().astype(int))
+        table = evaluation.table.assign(
+            seconds=evaluation.table["seconds"].round().astype(int), p_value=evaluation.table["p_value"].map(_p_text)
+        )
         show_table(
             [name, "Error", "Coverage", "Against Plantcast", "p", "Verdict", "Seconds"], table.itertuples(index=False)
         )
@@ -64,6 +66,10 @@ def evaluate(
         say(f"Wrote {written}. `plantcast ui` shows the runs.")
     if not state.is_completed():
         raise typer.Exit(1)
+
+
+def _p_text(value: float) -> str | float:
+    return "<0.001" if value < 0.001 else f"{value:.3f}" if value == value else value
 
 
 COMMANDS = (evaluate,)

@@ -30,7 +30,7 @@ _FITTED_STEPS = 24
 _NO_MEDIANS = np.empty((0, 0), np.float32)
 
 
-def history_terms(data: ModelInputs, target: int) -> np.ndarray:
+def history_terms(data: ModelInputs, target: int, with_medians: bool) -> np.ndarray:
     """The candidates, the target's own first. An empty bin is the level."""
     lags: dict[int, tuple[int, ...]] = {target: _OWN_LAGS} | {
         column: _INPUT_LAGS if column < data.schema.planned_columns.stop else _OBSERVED_LAGS
@@ -39,7 +39,7 @@ def history_terms(data: ModelInputs, target: int) -> np.ndarray:
     }
     lags |= dict.fromkeys(data.given, _GIVEN_LAGS)
     bins = [(column, near, far, 1) for column, edges in lags.items() for near, far in pairwise(edges)]
-    medians = [(target, index, window, 0) for index, window in enumerate(WINDOWS)]
+    medians = [(target, index, window, 0) for index, window in enumerate(WINDOWS) if with_medians]
     own = len(_OWN_LAGS) - 1
     return np.array([(target, 0, 0, 1), *bins[:own], *medians, *bins[own:]])
 

@@ -35,7 +35,9 @@ _MEASUREMENT_WORTH = 0.5  # in independent observations: errors are correlated i
 _EVIDENCE_ROUNDS = 6
 
 
-def select_features(data: ModelInputs, target: int, origins: np.ndarray, budget: int) -> LagFeatures:
+def select_features(
+    data: ModelInputs, target: int, origins: np.ndarray, budget: int, medians: bool = True
+) -> LagFeatures:
     """The terms that moved at `origins` and need at most `budget` weights."""
     schema, steps = data.schema, fitted_steps(data.schema.horizon)
     shares = knot_weights(schema.horizon, KNOTS)[steps - 1]
@@ -49,7 +51,7 @@ def select_features(data: ModelInputs, target: int, origins: np.ndarray, budget:
     kept = _screen(values, changes[thinned].T.reshape(-1, 1), min(_MAX_HORIZON_TERMS, budget // 2), 0)
     ahead, ahead_bounds = ahead[kept], _clip_bounds(values[:, kept])
 
-    past = history_terms(data, target)
+    past = history_terms(data, target, medians)
     values = history_values(data.inputs, past, sample, medians=medians_for(data, past))
     most = min(_MAX_HISTORY_TERMS, (budget - len(ahead)) // shares.shape[1])
     kept = _screen(values, changes @ shares, most, first=int((past[:, 0] == target).sum()))
