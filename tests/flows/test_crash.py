@@ -29,7 +29,7 @@ FAULTS = {
     "preprocess": ("SIGKILL", "plantcast.training.pipeline:choose_cleaning", 1),
     "Ctrl-C in Lightning": ("SIGINT", "plantcast.training.pretraining:masked_loss", 1),
     "pretrain": ("SIGKILL", "plantcast.training.pretraining:masked_loss", 1),
-    "search": ("SIGKILL", "plantcast.training.pipeline:network_record", 3),
+    "search": ("SIGKILL", "plantcast.training.pipeline:count_parameters", 3),
     "Ctrl-C in the search": ("SIGINT", "plantcast.training.search:state_to_bytes", 3),
     "evaluate": ("SIGKILL", "plantcast.training.pipeline:score_on_test", 1),
     "refit": ("SIGKILL", "plantcast.training.pipeline:refit_on_all_records", 1),
