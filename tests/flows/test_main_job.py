@@ -75,7 +75,9 @@ def test_trials_are_child_runs_with_their_parents_metric_names(works):
         assert len(works.client.get_metric_history(child.info.run_id, "epoch_val_relative_mae")) == 1
     (winner,) = (child for child in children if child.data.tags["optuna_trial"] == parent.data.tags["winning_trial"])
     assert winner.data.metrics["val_relative_mae"] == parent.data.metrics["val_relative_mae"]
-    assert parent.data.metrics["val_relative_mae"] <= 1.02 * min(child.data.metrics["val_relative_mae"] for child in children)
+    assert parent.data.metrics["val_relative_mae"] <= 1.02 * min(
+        child.data.metrics["val_relative_mae"] for child in children
+    )
 
 
 def test_a_run_holds_lineage_scores_and_plots(works):

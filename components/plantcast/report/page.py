@@ -92,7 +92,11 @@ def render(data: ReportData) -> str:
             "champion": _beside_champion(data),
             "importance": plot_importance(shifts, schema) if len(shifts) else None,
             "responses": responses.plot() if responses else None,
-            "search": plot_search(trials, summary.metrics.get("val_relative_mae_base"), summary.tags.get("winning_trial")) if len(trials) else None,
+            "search": plot_search(
+                trials, summary.metrics.get("val_relative_mae_base"), summary.tags.get("winning_trial")
+            )
+            if len(trials)
+            else None,
         }
         pictures = {name: figure and _picture(figure) for name, figure in figures.items()}
 
@@ -191,7 +195,9 @@ def plot_search(trials: pd.DataFrame, base_error: float | None, winner: int | No
         fill = ["none" if state == "pruned" else f"C{place}" for state in rows["state"]]
         panel.scatter(rows["parameters"], rows["val_relative_mae"], facecolors=fill, edgecolors=f"C{place}")
         panel.plot([], "o", color=f"C{place}", label=escape_math(family))
-    best = trials[trials["optuna_trial"] == str(winner)] if winner is not None else trials.nsmallest(1, "val_relative_mae")
+    best = (
+        trials[trials["optuna_trial"] == str(winner)] if winner is not None else trials.nsmallest(1, "val_relative_mae")
+    )
     panel.plot(best["parameters"], best["val_relative_mae"], "ko", markersize=14, fillstyle="none", label="winner")
     if base_error is not None:
         panel.axhline(base_error, color="grey", linestyle="--", label="base forecast alone")
