@@ -18,9 +18,9 @@ test: install
 	$(BIN)/python -m compileall -q components flows
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/servers -m 'not slow'
 
-# Those that kill and resume whole commands, or wait for a cron's minute.
+# Those that train through whole commands, kill and resume them, or wait for a cron's minute.
 test-slow: install
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile tests/flows tests/comparison -m slow
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --ignore tests/servers -m slow
 
 # Programs that no Python package has. A PostgreSQL from Debian is used if it is there.
 .servers/bin/weed:

@@ -36,6 +36,7 @@ def python(script, folder):
     return done
 
 
+@pytest.mark.slow
 def test_the_readmes_example_runs_with_no_store_shows_only_progress_and_restores_the_threads(tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", Path(__file__).parents[1].joinpath("README.md").read_text(), re.S)
     before = "import sys, torch, threadpoolctl\ntorch.set_num_threads(2)\nthreadpoolctl.threadpool_limits(2)\n"
@@ -96,6 +97,7 @@ def test_an_argument_of_the_wrong_kind_is_named(model, mistake, message):
         mistake(model)
 
 
+@pytest.mark.slow
 def test_fit_gives_the_numbers_of_the_train_command(model, works, commands):
     works.write(RECORDS)
     assert commands.run(works.home, "train", works.file, "--until", RECORDS.index[700]).returncode == 0

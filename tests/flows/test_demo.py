@@ -9,6 +9,8 @@ from plantcast_flows.prefect_api import listen
 from plants import QUICK, cli
 from production import running
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo_home(tmp_path_factory):

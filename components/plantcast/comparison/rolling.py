@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.size_limits import check_size
 from ..data.splits import stratified_sample
 from ..data.table import AreaTable
-from ..errors import DataError
+from ..errors import DataError, ModelError
 from ..evaluation.backtest import Outcomes
 from ..training import pipeline
 from ..training.pipeline import Job
@@ -81,16 +81,13 @@ def evaluate_fold(
         own.assign(model="persistence", forecast=own["persistence"], lower=np.nan, upper=np.nan),
     ]
     fold, kept = Fold(dataset, screened.inputs, origins, given), whole.index.get_indexer(own.index)
-    bounds = schema.in_plant_units(forecaster.guard.bounds(outcomes.persistence[origins]))[:, :, None]  # as for our own
+    bounds = schema.in_plant_units(np.nan_to_num(forecaster.guard.bounds(outcomes.persistence[origins])))
     for name, rival in rivals.items():
         started = time.perf_counter()
-        values = dict(
-            zip(("forecast", "lower", "upper"), np.clip(rival(fold, job.area.interval), *bounds), strict=False)
-        )
+        if not np.isfinite(values := np.array(rival(fold, job.area.interval))).all():
+            raise ModelError(f"The rival {name} gave a forecast that is not a number.")
         seconds[name] += time.perf_counter() - started
-        parts.append(
-            own.assign(model=name, lower=np.nan, upper=np.nan).assign(
-                **{key: each.ravel()[kept] for key, each in values.items()}
-            )
-        )
+        forecast, *edges = values.clip(*bounds[:, :, None]).reshape(len(values), -1)[:, kept]  # as Plantcast's are
+        lower, upper = edges or (np.nan, np.nan)
+        parts.append(own.assign(model=name, forecast=forecast, lower=lower, upper=upper))
     return pd.concat(parts).dropna(subset=["actual", "persistence"]), given
