@@ -17,10 +17,10 @@ from .runners import PrefectRunner
 
 @flow(name="plantcast-train-area", flow_run_name="{name}", persist_result=False)
 def train_area(
-    plant_file: str, name: str, until: str | None = None, trials: int | None = None, register: bool = True
+    plant_file: str, name: str, until: str | None = None, trials: int | None = None, registers: bool = True
 ) -> Outcome:
     with open_runner() as runner:
-        return training.train_area(open_area(plant_file, name, trials), until, runner, register)
+        return training.train_area(open_area(plant_file, name, trials), until, runner, registers)
 
 
 @flow(name="plantcast-train", persist_result=False)
@@ -29,13 +29,13 @@ def train(
     areas: list[str] | None = None,
     until: str | None = None,
     trials: int | None = None,
-    register: bool = True,
+    registers: bool = True,
 ) -> State[list[Outcome]]:
     """Trains every area, or the given ones. One that fails does not stop the others, but fails the flow."""
     training.check_stores((chosen := open_areas(plant_file, areas))[0])
     with open_runner() as runner:
         outcomes = training.train_areas(
-            chosen, lambda area: train_area(plant_file, area.name, until, trials, register), runner, emit, register
+            chosen, lambda area: train_area(plant_file, area.name, until, trials, registers), runner, emit, registers
         )
     publish_outcomes(chosen, outcomes)
     if failed := [outcome.area for outcome in outcomes if outcome.error]:

@@ -130,7 +130,7 @@ def test_the_commands_log_sibling_runs_and_register_nothing(tmp_path):
     tried = cli(home, "train", plant, "--trials", 1, "--no-register")
     assert (tried.returncode, "not registered" in tried.stdout) == (0, True), tried.stdout + tried.stderr
 
-    client = MlflowClient(f"sqlite:///{next(home.rglob('mlflow.db'))}")
+    client = MlflowClient(*[f"sqlite:///{home}/mlflow.db"] * 2)
     runs = client.search_runs([client.get_experiment_by_name("works").experiment_id], "tags.model != ''")
     logged = {run.info.run_name: run.data.metrics["relative_mae"] for run in runs}
     assert logged == pytest.approx(pd.read_csv(tmp_path / "table.csv").set_index("model")["relative_mae"].to_dict())
