@@ -8,6 +8,7 @@ import argparse
 import logging
 import sys
 import tempfile
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import get_args
@@ -23,6 +24,7 @@ from plantcast.config import Architecture, Area, Recipe
 from plantcast.config.loader import load_plant
 from plantcast.config.training import Features
 from plantcast.data.table import read_area
+from plantcast.models.network import Windows, network_columns
 from plantcast.training.dataset import ValidationScorer
 from plantcast.training.preprocessing import choose_cleaning
 from plantcast.training.pretraining import fit_autoencoder
@@ -42,14 +44,21 @@ def compare(name, area, until, seeds):
     origins = dataset.sampled_origins(dataset.split.test)
     scorer = ValidationScorer(origins, dataset.actual_after(origins), dataset.persistence[origins, None])
 
+    held_out = base.ensemble.predict(dataset.data, origins).values
+
     def row(job):
         network = Architecture(units=(24,), history=12, features=job[0], levels=False, increments=True)
         trained = trainer.train(network, Recipe(epochs=4), job[1])
-        blended = trainer.with_shrunk_weights(trained)[0].model.predict(dataset.data, origins)
-        trained.network.blend_weights[:] = 1
-        alone = trained.model.predict(dataset.data, origins).values
-        scores = {"alone": alone, "blended": blended.values, "base": blended.base}
-        return {"case": name, "features": job[0]} | {key: np.log(scorer.score(each)) for key, each in scores.items()}
+        shrunk = trainer.with_shrunk_weights(trained)[0].network
+        whole = replace(trained.network, blend_weights=np.ones(1))
+        data = dataset.data.since(first := origins[0] - network.history)
+        windows = Windows(data, network_columns(data, whole), origins - first, network.history, held_out)
+        forecasts = {"alone": whole.predict(windows), "blended": shrunk.predict(windows), "base": held_out}
+        scores = {
+            key: np.log(scorer.score(dataset.preprocessor.to_plant_units(each))) for key, each in forecasts.items()
+        }
+        print(name, *job, {key: round(float(np.exp(each)), 3) for key, each in scores.items()}, file=sys.stderr)
+        return {"case": name, "features": job[0]} | scores
 
     return parallel_map(row, product(get_args(Features), range(seeds)))
 
